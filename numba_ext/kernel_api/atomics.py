@@ -1,0 +1,125 @@
+"""Atomic operations and fences.
+
+The simulator runs one work-item at a time, so plain reads and writes are atomic in it.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .enums import AddressSpace, MemoryOrder, MemoryScope
+
+
+def atomic_fence(memory_order: MemoryOrder | int, memory_scope: MemoryScope | int) -> None:
+    """Order this work-item's memory accesses, as the work-items in `memory_scope` see them."""
+
+
+class AtomicRef:
+    """Atomic access to the element `ref[index]` of an array in global or local memory.
+
+    The element is a 32- or 64-bit integer or float. Operands are cast to its type, as in an
+    assignment. Each `fetch_*` method returns the value that the element had before.
+    """
+
+    __slots__ = ("_array", "_index")
+
+    def __init__(
+        self,
+        ref: Any,
+        index: int | tuple[int, ...],
+        memory_order: MemoryOrder | int = MemoryOrder.RELAXED,
+        memory_scope: MemoryScope | int = MemoryScope.DEVICE,
+        address_space: AddressSpace | int | None = None,
+    ) -> None:
+        _check_array(ref, address_space)
+        self._array = ref
+        self._index = tuple(map(operator.index, index if isinstance(index, tuple) else (index,)))
+        if len(self._index) != ref.ndim:
+            raise TypeError(
+                f"an AtomicRef into a {ref.ndim}-dimensional array needs one index for each "
+                f"dimension, not {index}"
+            )
+
+    def load(self) -> Any:
+        """Return the element."""
+        return self._array[self._index]
+
+    def store(self, val: Any) -> None:
+        """Set the element."""
+        self._array[self._index] = val
+
+    def exchange(self, val: Any) -> Any:
+        """Set the element, and return the value that it had."""
+        return self._fetch(lambda _, new: new, val)
+
+    def compare_exchange(self, expected: Any, desired: Any, expected_idx: int = 0) -> bool:
+        """Set the element to `desired` if it has the bits of `expected[expected_idx]`.
+
+        Returns whether it did. If not, `expected[expected_idx]` receives the value found.
+        """
+        found = self.load()
+        if found.tobytes() == self._cast(expected[expected_idx]).tobytes():
+            self.store(desired)
+            return True
+        expected[expected_idx] = found
+        return False
+
+    def fetch_add(self, val: Any) -> Any:
+        """Add `val` to the element."""
+        return self._fetch(np.add, val)
+
+    def fetch_sub(self, val: Any) -> Any:
+        """Subtract `val` from the element."""
+        return self._fetch(np.subtract, val)
+
+    def fetch_min(self, val: Any) -> Any:
+        """Keep the smaller of the element and `val`."""
+        return self._fetch(np.fmin, val)
+
+    def fetch_max(self, val: Any) -> Any:
+        """Keep the larger of the element and `val`."""
+        return self._fetch(np.fmax, val)
+
+    def fetch_and(self, val: Any) -> Any:
+        """Combine an integer element with `val` by `&`."""
+        return self._fetch_bits(np.bitwise_and, val)
+
+    def fetch_or(self, val: Any) -> Any:
+        """Combine an integer element with `val` by `|`."""
+        return self._fetch_bits(np.bitwise_or, val)
+
+    def fetch_xor(self, val: Any) -> Any:
+        """Combine an integer element with `val` by `^`."""
+        return self._fetch_bits(np.bitwise_xor, val)
+
+    def _fetch_bits(self, combine: Callable[[Any, Any], Any], val: Any) -> Any:
+        if self._array.dtype.kind == "f":
+            raise TypeError(f"bitwise atomics need an array of integers, not {self._array.dtype}")
+        return self._fetch(combine, val)
+
+    def _fetch(self, combine: Callable[[Any, Any], Any], val: Any) -> Any:
+        old = self.load()
+        self.store(combine(old, self._cast(val)))
+        return old
+
+    def _cast(self, val: Any) -> Any:
+        return np.asarray(val).astype(self._array.dtype)[()]
+
+
+def _check_array(array: Any, claimed: AddressSpace | int | None) -> None:
+    if not getattr(array, "ndim", 0) and not hasattr(array, "__setitem__"):
+        raise TypeError(f"an AtomicRef refers into an array, not {array!r}")
+    if array.dtype.kind not in "iuf" or array.dtype.itemsize not in (4, 8):
+        raise TypeError(f"atomics need 32- or 64-bit integers or floats, not {array.dtype}")
+    space = getattr(array, "address_space", AddressSpace.GLOBAL)
+    if space not in (AddressSpace.GLOBAL, AddressSpace.LOCAL):
+        raise TypeError(f"atomics need global or local memory, not {space.name.lower()} memory")
+    if claimed not in (None, space, AddressSpace.GENERIC):
+        raise TypeError(
+            f"the AtomicRef has address_space={claimed!r}, "
+            f"but its array is in {space.name.lower()} memory"
+        )

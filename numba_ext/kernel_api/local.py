@@ -1,0 +1,16 @@
+"""Memory of one work-group."""
+
+from typing import Any
+
+from .running import current
+from .sizes import Shape, as_dtype, as_shape
+
+
+def array(shape: Shape, dtype: Any) -> Any:
+    """Return an unwritten array of a compile-time `shape` that the whole work-group shares.
+
+    Each call in the kernel's code stands for one array, however often it runs. It needs a launch
+    over an `NdRange`.
+    """
+    item = current("local.array")
+    return item.local_array(as_shape(shape, "a local array"), as_dtype(dtype, "a local array"))

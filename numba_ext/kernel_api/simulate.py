@@ -1,0 +1,20 @@
+"""The way into the simulator, which is loaded when it is first used."""
+
+from collections.abc import Callable
+from typing import Any
+
+from .ranges import NdRange, Range
+
+
+def call_kernel(
+    kernel: Callable[..., Any], index_space: Range | NdRange, /, *args: Any, **kwargs: Any
+) -> None:
+    """Run a kernel, decorated or not, as Python on NumPy or dpnp arrays.
+
+    One work-item runs at a time, in a fixed order, so `print` and `pdb` work. Besides the errors
+    of a device, the simulator reports a barrier that only part of a group reaches, and a read of
+    local or private memory that nothing wrote.
+    """
+    from .simulator.launch import launch
+
+    launch(kernel, index_space, args, kwargs)
