@@ -1,0 +1,1 @@
+"""The measurements. Apart from `kernels`, each takes the settings and yields figures."""

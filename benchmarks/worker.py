@@ -1,0 +1,66 @@
+"""Serves a `Child`: python -m benchmarks.worker LIBRARY, with numba_ext or numba_dpex."""
+
+import importlib
+import json
+import sys
+from types import ModuleType
+from typing import Any
+
+import dpctl
+import dpnp
+import numba
+import numpy as np
+
+from benchmarks.cases import CASES
+from benchmarks.device import checked, python_launch, to_device
+from benchmarks.timing import Turn, seconds_for, turn_of
+
+
+class Worker:
+    _turn: Turn
+
+    def __init__(self, library: ModuleType) -> None:
+        self._library = library
+
+    def versions(self) -> dict[str, str]:
+        modules = (self._library, numba, dpctl, dpnp)
+        driver = {"driver": dpctl.SyclDevice().driver_version}
+        return {module.__name__: module.__version__ for module in modules} | driver
+
+    def load(self, name: str) -> None:
+        """Compiles and checks a case, for `turn` to time."""
+        case = CASES[name]
+        host = case.arrays()
+        arrays = to_device(host)
+        launch = python_launch(self._library, case, arrays)
+        self._turn = turn_of(checked(self._library.__name__, launch, arrays, case.reference(*host)))
+
+    def turn(self) -> float:
+        return self._turn()
+
+    def compile(self, source: str, scalars: list[float]) -> float:
+        """Seconds from a new function `run(item, a, *scalars)` to its first result."""
+        namespace: dict[str, Any] = {"nx": self._library}
+        exec(source, namespace)
+        (array,) = to_device([np.ones(64, np.float32)])
+        library = self._library
+
+        def first_launch() -> None:
+            kernel = library.kernel(namespace["run"])
+            library.call_kernel(kernel, library.Range(array.size), array, *scalars)
+
+        seconds = seconds_for(first_launch)
+        if (dpnp.asnumpy(array) == 1).any():
+            raise AssertionError("the kernel left its array untouched")
+        return seconds
+
+
+def main() -> None:
+    worker = Worker(importlib.import_module(sys.argv[1]))
+    for line in sys.stdin:
+        method, *args = json.loads(line)
+        print(json.dumps(getattr(worker, method)(*args)), flush=True)
+
+
+if __name__ == "__main__":
+    main()
