@@ -25,7 +25,7 @@ class AtomicRef:
     assignment. Each `fetch_*` method returns the value that the element had before.
     """
 
-    __slots__ = ("_array", "_index")
+    __slots__ = ("_array", "_index", "address_space", "memory_order", "memory_scope")
 
     def __init__(
         self,
@@ -36,6 +36,9 @@ class AtomicRef:
         address_space: AddressSpace | int | None = None,
     ) -> None:
         _check_array(ref, address_space)
+        self.memory_order = memory_order
+        self.memory_scope = memory_scope
+        self.address_space = address_space
         self._array = ref
         self._index = tuple(map(operator.index, index if isinstance(index, tuple) else (index,)))
         if len(self._index) != ref.ndim:
@@ -43,6 +46,11 @@ class AtomicRef:
                 f"an AtomicRef into a {ref.ndim}-dimensional array needs one index for each "
                 f"dimension, not {index}"
             )
+
+    @property
+    def ref(self) -> Any:
+        """The element; only Python can read this, as with the flags."""
+        return self.load()
 
     def load(self) -> Any:
         """Return the element."""
@@ -111,7 +119,7 @@ class AtomicRef:
 
 
 def _check_array(array: Any, claimed: AddressSpace | int | None) -> None:
-    if not getattr(array, "ndim", 0) and not hasattr(array, "__setitem__"):
+    if not (hasattr(array, "dtype") and hasattr(array, "__setitem__")):
         raise TypeError(f"an AtomicRef refers into an array, not {array!r}")
     if array.dtype.kind not in "iuf" or array.dtype.itemsize not in (4, 8):
         raise TypeError(f"atomics need 32- or 64-bit integers or floats, not {array.dtype}")

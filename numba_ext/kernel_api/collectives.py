@@ -66,6 +66,8 @@ def exclusive_scan_over_group(g: Group | SubGroup, x: T, op: Callable[[Any, Any]
 def group_broadcast(g: Group | SubGroup, x: T, local_linear_id: int = 0) -> T:
     """Return the `x` of one work-item, which all of them must name."""
 
+    offer: Any = x, local_linear_id
+
     def broadcast(offers: list[Any]) -> list[Any]:
         sources = sorted({operator.index(source) for _, source in offers})
         if len(sources) > 1:
@@ -74,7 +76,7 @@ def group_broadcast(g: Group | SubGroup, x: T, local_linear_id: int = 0) -> T:
             raise IndexError(f"a group of {len(offers)} has no work-item {sources[0]}")
         return [offers[sources[0]][0]] * len(offers)
 
-    result: T = _meet("group_broadcast", g, (x, local_linear_id), broadcast)
+    result: T = _meet("group_broadcast", g, offer, broadcast)
     return result
 
 
@@ -113,10 +115,11 @@ def select_from_group(sg: SubGroup, x: T, local_id: int) -> T:
     return _shuffle("select_from_group", sg, x, lambda _: operator.index(local_id))
 
 
-def _meet(name: str, group: Any, value: Any, combine: Callable[[list[Any]], list[Any]]) -> Any:
+def _meet(name: str, group: Any, value: T, combine: Callable[[list[Any]], list[Any]]) -> T:
     if not isinstance(group, (Group, SubGroup)):
         raise TypeError(f"{name}() takes a Group or a SubGroup, not {type(group).__name__}")
-    return current(name).meet(name, group, value, combine)
+    result: T = current(name).meet(name, group, value, combine)
+    return result
 
 
 def _shuffle(name: str, sub_group: Any, x: T, source_of: Callable[[int], int]) -> T:
@@ -125,7 +128,8 @@ def _shuffle(name: str, sub_group: Any, x: T, source_of: Callable[[int], int]) -
 
     if not isinstance(sub_group, SubGroup):
         raise TypeError(f"{name}() takes a SubGroup, not {type(sub_group).__name__}")
-    result: T = _meet(name, sub_group, (x, source_of(sub_group.get_local_id())), shuffle)
+    offer: Any = x, source_of(sub_group.get_local_id())
+    result: T = _meet(name, sub_group, offer, shuffle)
     return result
 
 

@@ -14,7 +14,9 @@ from .items import Group, NdItem, SubGroup
 class WorkItem(Protocol):
     """One work-item of a simulated launch."""
 
-    nd_item: NdItem
+    @property
+    def nd_item(self) -> NdItem:
+        """Its place in the launch; under a `Range`, in the largest work-group that fits."""
 
     def meet(
         self,

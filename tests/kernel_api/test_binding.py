@@ -42,7 +42,7 @@ library.position = position
 
 def define(body, header="p, q, r=3"):
     """The parameter names give nothing away, and `k(1, 2)` fits with and without an item."""
-    scope = dict(globals(), math=math)
+    scope = dict(globals(), math=math, kapi=kapi)
     exec(f"def k({header}):\n " + body.replace("\n", "\n "), scope)
     return KernelSignature(scope["k"])
 
@@ -114,7 +114,7 @@ def test_without_evidence_only_an_unambiguous_call_binds(body):
     signature = define(body)
     assert signature.bind((1,), {}) == (True, {"q": 1, "r": 3})
     assert signature.bind((1, 2, 4), {}) == (False, {"p": 1, "q": 2, "r": 4})
-    with pytest.raises(TypeError, match="'p' is the work-item.*annotate"):
+    with pytest.raises(TypeError, match=r"'p' is the work-item.*annotate"):
         signature.bind((1, 2), {})
 
 

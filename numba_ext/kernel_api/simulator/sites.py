@@ -1,0 +1,44 @@
+"""Places in the user's code."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import itertools
+import os
+from collections.abc import Iterator
+from types import CodeType, FrameType
+from typing import NamedTuple
+
+_OUR_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+class Site(NamedTuple):
+    """An expression. Python may compile one to several instructions, so it goes by position."""
+
+    file: str
+    function: str
+    position: tuple[int | None, ...]
+
+    def __str__(self) -> str:
+        return f"{self.file}, line {self.position[0]}"
+
+
+def is_ours(frame: FrameType) -> bool:
+    """Return whether a frame runs the language or the simulator, and not a kernel."""
+    return frame.f_code.co_filename.startswith(_OUR_FOLDER)
+
+
+def call_sites(outermost: CodeType) -> Iterator[Site]:
+    """Yield the user's calls that are under way, innermost first, up to the kernel's."""
+    frame = inspect.currentframe()
+    while frame is not None:
+        code = frame.f_code
+        if not is_ours(frame):
+            yield Site(code.co_filename, code.co_qualname, _position(code, frame.f_lasti))
+        frame = None if code is outermost else frame.f_back
+
+
+@functools.lru_cache(maxsize=256)
+def _position(code: CodeType, offset: int) -> tuple[int | None, ...]:
+    return next(itertools.islice(code.co_positions(), offset // 2, None))
