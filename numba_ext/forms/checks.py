@@ -1,0 +1,192 @@
+"""Spell out indexing, division and counting, with the precautions that no claim makes needless."""
+
+from numba_ext.forms import markers, prover
+from numba_ext.forms.prover import Claims
+from numba_ext.forms.sites import OVERFLOWED_INDEX
+from numba_ext.spirv.ssa import Function, Instruction, instructions
+
+_FLOAT_OPS = {"add": "fadd", "sub": "fsub", "mul": "fmul"}
+_TWO_TO_THE_62 = "0x43D0000000000000"
+_MAX_SHADOWED_OPS = 32
+
+
+def expand(function: Function, claims: Claims) -> None:
+    _drop_impossible_failures(function, claims)
+    _Expander(function, claims).run()
+
+
+def _drop_impossible_failures(function: Function, claims: Claims) -> None:
+    doomed = prover.doomed_blocks(function)
+    for label, body in function.blocks.items():
+        if (label, prover.NEVER_FAILS) in claims:
+            (onward,) = set(body[-1].labels) - doomed
+            body[-1] = Instruction(f"br label {onward}")
+    function.sort_blocks()
+
+
+class _Expander:
+    def __init__(self, function: Function, claims: Claims) -> None:
+        self.function = function
+        self.claims = claims
+        self.definitions = function.definitions()
+        self.substitutes: dict[str, str] = {}
+        self.label = ""
+
+    def run(self) -> None:
+        blocks = self.function.blocks
+        moved = {}
+        for label, body in list(blocks.items()):
+            self.label, blocks[label] = label, []
+            for each in body:
+                self.visit(each)
+            if self.label != label:
+                moved[label] = self.label
+        for old, new in moved.items():
+            for successor in blocks[new][-1].labels:
+                self.function.redirect_phis(successor, old, new)
+        self.function.substitute(self.substitutes)
+
+    def emit(self, *lines: str) -> None:
+        self.function.blocks[self.label] += instructions(*lines)
+
+    def holds(self, each: Instruction, fact: str) -> bool:
+        return (each.name, fact) in self.claims
+
+    def visit(self, each: Instruction) -> None:
+        if each.detail in markers.INDICES:
+            self.substitutes[each.name] = self.index(each)
+        elif each.detail in (markers.FLOOR_DIVIDE, markers.MODULO):
+            self.divide(each)
+        elif each.detail == markers.ADVANCE:
+            self.advance(each)
+        elif self.holds(each, prover.IS_ONE):
+            self.substitutes[each.name] = "1"
+        else:
+            self.function.blocks[self.label].append(each)
+
+    def index(self, each: Instruction) -> str:
+        name, (index, extent, site) = each.name, each.operands
+        checked = int(site) != markers.UNCHECKED and not self.holds(each, prover.IN_BOUNDS)
+        if checked and not self.holds(each, prover.NO_OVERFLOW):
+            index = self.saturate(name, index)
+        position = index
+        if each.detail == markers.INDEX and not self.holds(each, prover.NOT_NEGATIVE):
+            position = f"{name}.position"
+            self.emit(
+                f"{name}.negative = icmp slt i64 {index}, 0",
+                f"{name}.wrapped = add i64 {index}, {extent}",
+                f"{position} = select i1 {name}.negative, i64 {name}.wrapped, i64 {index}",
+            )
+        if checked:
+            self.emit(
+                f"{name}.inside = icmp ult i64 {position}, {extent}",
+                f"br i1 {name}.inside, label {name}.passed, label {name}.failed",
+            )
+            self.function.blocks[f"{name}.failed"] = instructions(
+                f"call void (...) @{markers.FAIL}(i64 {site}, i64 {index}, i64 {extent})",
+                "unreachable",
+            )
+            self.label = f"{name}.passed"
+            self.function.blocks[self.label] = []
+        return position
+
+    def saturate(self, name: str, index: str) -> str:
+        """The index, or one out of every bound if the arithmetic behind it overflowed.
+
+        A result that wrapped back into bounds is at least 2**63 in truth, which the same
+        arithmetic in floats is precise enough to show.
+        """
+        if self.is_small_offset(index):
+            return index
+        shadows: dict[str, str] = {}
+
+        def shadow(value: str, depth: int) -> str:
+            if value not in shadows:
+                result = shadows[value] = f"{name}.shadow{len(shadows)}"
+                each = self.definitions.get(value) if depth < _MAX_SHADOWED_OPS else None
+                if each and each.op in _FLOAT_OPS:
+                    left, right = (shadow(operand, depth + 1) for operand in each.operands)
+                    self.emit(f"{result} = {_FLOAT_OPS[each.op]} float {left}, {right}")
+                elif each and each.op == "shl":
+                    shifted = shadow(each.operands[0], depth + 1)
+                    self.emit(
+                        f"{result}.factor = shl i64 1, {each.operands[1]}",
+                        f"{result}.scale = uitofp i64 {result}.factor to float",
+                        f"{result} = fmul float {shifted}, {result}.scale",
+                    )
+                else:
+                    self.emit(f"{result} = sitofp i64 {value} to float")
+            return shadows[value]
+
+        estimate = shadow(index, 0)
+        self.emit(
+            f"{name}.opposite = fneg float {estimate}",
+            f"{name}.above = fcmp uge float {estimate}, {_TWO_TO_THE_62}",
+            f"{name}.below = fcmp uge float {name}.opposite, {_TWO_TO_THE_62}",
+            f"{name}.over = or i1 {name}.above, {name}.below",
+            f"{name}.index = select i1 {name}.over, i64 {OVERFLOWED_INDEX}, i64 {index}",
+        )
+        return f"{name}.index"
+
+    def is_small_offset(self, value: str) -> bool:
+        """Whether only small constants were added, so that a wrapped result is out of bounds."""
+        while (each := self.definitions.get(value)) and each.op in (*_FLOAT_OPS, "shl"):
+            value, offset = each.operands
+            if each.op not in ("add", "sub") or not (offset.isdigit() and int(offset) < 2**32):
+                return False
+        return True
+
+    def divide(self, each: Instruction) -> None:
+        name, (x, y) = each.name, each.operands
+        quotient = each.detail == markers.FLOOR_DIVIDE
+        unsigned = "udiv" if quotient else "urem"
+        if not self.holds(each, prover.NOT_NEGATIVE):
+            self.divide_signed(name, x, y, quotient)
+        elif self.holds(each, prover.FITS_32_BITS):
+            self.emit(
+                f"{name}.x = trunc i64 {x} to i32",
+                f"{name}.y = trunc i64 {y} to i32",
+                f"{name}.narrow = {unsigned} i32 {name}.x, {name}.y",
+                f"{name} = zext i32 {name}.narrow to i64",
+            )
+        else:
+            self.emit(f"{name} = {unsigned} i64 {x}, {y}")
+
+    def divide_signed(self, name: str, x: str, y: str, quotient: bool) -> None:
+        self.emit(
+            # The processor traps on the smallest integer over -1.
+            f"{name}.negates = icmp eq i64 {y}, -1",
+            f"{name}.y = select i1 {name}.negates, i64 1, i64 {y}",
+            f"{name}.quotient = sdiv i64 {x}, {name}.y",
+            f"{name}.product = mul i64 {name}.quotient, {name}.y",
+            f"{name}.rest = sub i64 {x}, {name}.product",
+            f"{name}.signs = xor i64 {name}.rest, {y}",
+            f"{name}.opposed = icmp slt i64 {name}.signs, 0",
+            f"{name}.inexact = icmp ne i64 {name}.rest, 0",
+            f"{name}.rounded_up = and i1 {name}.opposed, {name}.inexact",
+        )
+        if quotient:
+            self.emit(
+                f"{name}.excess = zext i1 {name}.rounded_up to i64",
+                f"{name}.floor = sub i64 {name}.quotient, {name}.excess",
+                f"{name}.negated = sub i64 0, {x}",
+                f"{name} = select i1 {name}.negates, i64 {name}.negated, i64 {name}.floor",
+            )
+        else:
+            self.emit(
+                f"{name}.shifted = add i64 {name}.rest, {y}",
+                f"{name} = select i1 {name}.rounded_up, i64 {name}.shifted, i64 {name}.rest",
+            )
+
+    def advance(self, each: Instruction) -> None:
+        name, (counter, step, stop) = each.name, each.operands
+        if self.holds(each, prover.NO_OVERFLOW):
+            self.emit(f"{name} = add i64 {counter}, {step}")
+            return
+        self.emit(
+            f"{name}.sum = add i64 {counter}, {step}",
+            f"{name}.fell = icmp slt i64 {name}.sum, {counter}",
+            f"{name}.down = icmp slt i64 {step}, 0",
+            f"{name}.over = xor i1 {name}.fell, {name}.down",
+            f"{name} = select i1 {name}.over, i64 {stop}, i64 {name}.sum",
+        )

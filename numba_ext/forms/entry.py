@@ -1,0 +1,88 @@
+"""Give a kernel its SPIR-V entry point: its ids, and a parameter for each input that it reads."""
+
+from typing import NamedTuple
+
+from numba_ext.forms import markers
+from numba_ext.forms.markers import Input
+from numba_ext.spirv.mangling import mangle
+from numba_ext.spirv.ssa import Function, Instruction, instructions
+
+ENTRY_POINT = "kernel"
+
+# A launch that is too large for one submission is made of several, each with its offsets.
+_IDS = {
+    markers.GLOBAL_ID: ("BuiltInGlobalInvocationId", "global_offset"),
+    markers.GROUP_ID: ("BuiltInWorkgroupId", "group_offset"),
+    markers.LOCAL_ID: ("BuiltInLocalInvocationId", None),
+}
+
+
+class Parameter(NamedTuple):
+    """A parameter of the entry point. `kind` is its LLVM type."""
+
+    source: Input
+    kind: str
+
+
+def skip_padding(function: Function, ndim: int) -> None:
+    """Return at once from the work-items that round a range up to whole work-groups."""
+    first = function.blocks[function.entry]
+    allocations = [each for each in first if each.op == "alloca"]
+    first[:] = [each for each in first if each.op != "alloca"]
+    lines, inside = [], "true"
+    for d in range(ndim):
+        lines += [
+            f"%padding.id{d} = call i64 @{markers.GLOBAL_ID}(i64 {d})",
+            Input("global_size", d).read(f"%padding.size{d}"),
+            f"%padding.below{d} = icmp slt i64 %padding.id{d}, %padding.size{d}",
+            f"%padding.inside{d} = and i1 {inside}, %padding.below{d}",
+        ]
+        inside = f"%padding.inside{d}"
+    lines.append(f"br i1 {inside}, label {function.entry}, label %padding.skip")
+    function.blocks = {
+        "%padding": allocations + instructions(*lines),
+        **function.blocks,
+        "%padding.skip": instructions("ret void"),
+    }
+
+
+def read_ids(function: Function, ndim: int) -> None:
+    for body in function.blocks.values():
+        body[:] = [new for each in body for new in _read_id(each, ndim)]
+
+
+def _read_id(each: Instruction, ndim: int) -> list[Instruction]:
+    if each.detail not in _IDS:
+        return [each]
+    builtin, offset = _IDS[each.detail]
+    name, dimension = each.name, int(each.operands[0])
+    # SYCL's fastest-moving dimension is its last, SPIR-V's its first.
+    call = f"call spir_func i64 @{mangle(builtin, ['i32'])}(i32 {ndim - 1 - dimension})"
+    if offset is None:
+        return instructions(f"{name} = {call}")
+    return instructions(
+        f"{name}.own = {call}",
+        Input(offset, dimension).read(f"{name}.offset"),
+        f"{name} = add nsw i64 {name}.own, {name}.offset",
+    )
+
+
+def take_parameters(function: Function) -> tuple[Parameter, ...]:
+    """Replace every read of an input by a parameter."""
+    names: dict[Parameter, str] = {}
+    substitutes = {}
+    for each in function:
+        if source := Input.read_by(each):
+            parameter = Parameter(source, each.type)
+            substitutes[each.name] = names.setdefault(parameter, _name(parameter))
+    function.substitute(substitutes)
+    return tuple(names)
+
+
+def header(parameters: tuple[Parameter, ...]) -> str:
+    declared = ", ".join(f"{each.kind} {_name(each)}" for each in parameters)
+    return f"define spir_kernel void @{ENTRY_POINT}({declared})"
+
+
+def _name(parameter: Parameter) -> str:
+    return f"%{parameter.source.callee}"

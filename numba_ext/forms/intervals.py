@@ -1,0 +1,183 @@
+"""Arithmetic on intervals of machine integers, read as signed.
+
+Each function gives an interval that holds every result the instruction can have. A proof that
+rests on a wrong one corrupts memory, so a result that may wrap is always the whole range.
+"""
+
+from collections.abc import Callable
+from functools import cache
+
+Interval = tuple[int, int]
+Operation = Callable[..., Interval | None]
+
+# A 64-bit result whose exact value may not fit. It equals the whole range, and is told from it by
+# identity, so that an index can be known to come from arithmetic that did not overflow.
+WRAPPED: Interval = (-(2**63), 2**63 - 1)
+
+
+@cache
+def whole(bits: int) -> Interval:
+    return -(2 ** (bits - 1)), 2 ** (bits - 1) - 1
+
+
+def fit(bits: int, low: int, high: int, *operands: Interval) -> Interval:
+    smallest, largest = whole(bits)
+    if smallest <= low and high <= largest and all(each is not WRAPPED for each in operands):
+        return low, high
+    return WRAPPED if bits == 64 else whole(bits)
+
+
+def union(*intervals: Interval | None) -> Interval | None:
+    present = [each for each in intervals if each]
+    if not present:
+        return None
+    return min(low for low, _ in present), max(high for _, high in present)
+
+
+def clip(x: Interval, low: int, high: int) -> Interval | None:
+    if low <= x[0] and x[1] <= high:
+        return x
+    low, high = max(low, x[0]), min(high, x[1])
+    return (low, high) if low <= high else None
+
+
+def _corners(function: Callable[[int, int], int], x: Interval, y: Interval) -> Interval:
+    results = [function(a, b) for a in x for b in y]
+    return min(results), max(results)
+
+
+def add(bits: int, x: Interval, y: Interval) -> Interval:
+    return fit(bits, x[0] + y[0], x[1] + y[1], x, y)
+
+
+def sub(bits: int, x: Interval, y: Interval) -> Interval:
+    return fit(bits, x[0] - y[1], x[1] - y[0], x, y)
+
+
+def mul(bits: int, x: Interval, y: Interval) -> Interval:
+    return fit(bits, *_corners(int.__mul__, x, y), x, y)
+
+
+def shl(bits: int, x: Interval, y: Interval) -> Interval:
+    if y[0] < 0 or y[1] >= bits:
+        return whole(bits)
+    return fit(bits, *_corners(int.__lshift__, x, y), x)
+
+
+def ashr(bits: int, x: Interval, y: Interval) -> Interval:
+    return _corners(int.__rshift__, x, y) if y[0] >= 0 and y[1] < bits else whole(bits)
+
+
+def lshr(bits: int, x: Interval, y: Interval) -> Interval:
+    if x[0] >= 0:
+        return ashr(bits, x, y)
+    return (0, 2 ** (bits - y[0]) - 1) if y[0] > 0 and y[1] < bits else whole(bits)
+
+
+def and_(bits: int, x: Interval, y: Interval) -> Interval:
+    ceilings = [high for low, high in (x, y) if low >= 0]
+    return (0, min(ceilings)) if ceilings else whole(bits)
+
+
+def or_or_xor(bits: int, x: Interval, y: Interval) -> Interval:
+    if x[0] < 0 or y[0] < 0:
+        return whole(bits)
+    return 0, min(2 ** max(x[1], y[1]).bit_length() - 1, x[1] + y[1])
+
+
+def floor_divide(bits: int, x: Interval, y: Interval) -> Interval:
+    if y[0] < 0 < y[1] or y == (0, 0):
+        return whole(bits)
+    divisors = (max(y[0], 1), y[1]) if y[1] > 0 else (y[0], min(y[1], -1))
+    return fit(bits, *_corners(int.__floordiv__, x, divisors))
+
+
+def modulo(bits: int, x: Interval, y: Interval) -> Interval:
+    if x[0] >= 0 and y[0] >= 0 and y[1] > 0:
+        return (x[0] if x[1] < y[0] else 0), min(x[1], y[1] - 1)
+    return min(y[0] + 1, 0), max(y[1] - 1, 0)
+
+
+def udiv(bits: int, x: Interval, y: Interval) -> Interval:
+    return floor_divide(bits, x, y) if x[0] >= 0 and y[0] > 0 else whole(bits)
+
+
+def urem(bits: int, x: Interval, y: Interval) -> Interval:
+    return (0, y[1] - 1) if y[0] > 0 else whole(bits)
+
+
+def advance(bits: int, counter: Interval, step: Interval, stop: Interval) -> Interval | None:
+    moved = add(bits, counter, step)
+    return whole(bits) if moved is WRAPPED else union(moved, stop)
+
+
+def position(index: Interval, extent: Interval) -> Interval | None:
+    """The element that an index means, once its check has passed."""
+    last = extent[1] - 1
+    return clip(index if index[0] >= 0 else (0, last), 0, last) if last >= 0 else None
+
+
+def zero_extend(source_bits: int, x: Interval) -> Interval:
+    return x if x[0] >= 0 else (0, 2**source_bits - 1)
+
+
+def truncate(bits: int, x: Interval) -> Interval:
+    return fit(bits, *x)
+
+
+BINARY: dict[str, Operation] = {
+    "add": add,
+    "sub": sub,
+    "mul": mul,
+    "shl": shl,
+    "ashr": ashr,
+    "lshr": lshr,
+    "and": and_,
+    "or": or_or_xor,
+    "xor": or_or_xor,
+    "udiv": udiv,
+    "urem": urem,
+}
+
+NEGATED = {"eq": "ne", "slt": "sge", "sle": "sgt", "ult": "uge", "ule": "ugt"}
+NEGATED |= {negation: predicate for predicate, negation in NEGATED.items()}
+SWAPPED = {"slt": "sgt", "sle": "sge", "ult": "ugt", "ule": "uge", "eq": "eq", "ne": "ne"}
+SWAPPED |= {mirror: predicate for predicate, mirror in SWAPPED.items()}
+
+
+def given(predicate: str, x: Interval, y: Interval) -> Interval | None:
+    """The part of `x` for which the comparison with some value of `y` holds."""
+    if predicate == "eq":
+        return clip(x, *y)
+    if predicate == "ne":
+        return clip(x, x[0] + (y == (x[0], x[0])), x[1] - (y == (x[1], x[1])))
+    strict = predicate[2] == "t"
+    unsigned = predicate[0] == "u"
+    if unsigned and y[0] < 0:
+        return x
+    if predicate[1] == "l":
+        return clip(x, 0 if unsigned else x[0], y[1] - strict)
+    return x if unsigned and x[0] < 0 else clip(x, y[0] + strict, x[1])
+
+
+def addend(bits: int, x: Interval, other: Interval, total: Interval) -> Interval | None:
+    """The part of `x` for which `x + other` can lie in `total`."""
+    if add(bits, x, other) == whole(bits):
+        return x
+    return clip(x, total[0] - other[1], total[1] - other[0])
+
+
+def minuend(bits: int, x: Interval, other: Interval, rest: Interval) -> Interval | None:
+    """The part of `x` for which `x - other` can lie in `rest`."""
+    return addend(bits, x, (-other[1], -other[0]), rest)
+
+
+def widen(old: Interval, new: Interval, bits: int) -> Interval:
+    """Jump ahead of a bound that keeps moving, in steps that leave room for arithmetic."""
+    smallest, largest = whole(bits)
+    low, high = old
+    if new[0] < low:
+        low = max(next(s for s in (0, -1, -(2**31), -(2**61), -(2**63)) if s <= new[0]), smallest)
+    if new[1] > high:
+        high = min(next(s for s in (2**31, 2**61, 2**63) if s >= new[1]), largest)
+    return low, high

@@ -1,0 +1,230 @@
+"""Turn a function's integers, and the guards around them, into interval equations."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, partial
+from typing import Any
+
+from numba_ext.forms import intervals, markers
+from numba_ext.forms.equations import System
+from numba_ext.forms.intervals import Interval, Operation
+from numba_ext.forms.markers import Input
+from numba_ext.spirv import graph
+from numba_ext.spirv.ssa import Function, Instruction
+
+_BITS = {"i8": 8, "i16": 16, "i32": 32, "i64": 64}
+_MARKERS: dict[str, Operation] = {
+    markers.FLOOR_DIVIDE: intervals.floor_divide,
+    markers.MODULO: intervals.modulo,
+    markers.ADVANCE: intervals.advance,
+}
+_ID_LIMITS = {
+    markers.GLOBAL_ID: "global_size",
+    markers.LOCAL_ID: "local_size",
+    markers.GROUP_ID: "group_count",
+}
+
+# How far back a value is worked out again under guards that came after its definition.
+_HINDSIGHT = 3
+# How deep `and`, `or` and `not` are followed in a condition.
+_CONDITION_DEPTH = 16
+
+_bound = cache(partial)  # Equal operations must be one object for equal terms to be shared.
+
+
+def _below(limit: Interval) -> Interval | None:
+    return (0, limit[1] - 1) if limit[1] > 0 else None
+
+
+def _first(x: Interval, _: Interval) -> Interval:
+    return x
+
+
+def _both(x: Interval, y: Interval) -> Interval | None:
+    return intervals.clip(x, *y)
+
+
+class Ranges:
+    """Walks a function, and gives the term of any integer at the place where the walk stands."""
+
+    def __init__(self, function: Function) -> None:
+        self.system = System()
+        # A term that is None if the guards passed so far contradict each other.
+        self.reached = self.system.constant((0, 0))
+        self._function = function
+        self._definitions = function.definitions()
+        self._terms: dict[str, int] = {}
+        self._less: dict[tuple[str, str], int] = {}
+        self._trail: list[tuple[dict[Any, int], object, int | None]] = []
+        self._merges = {
+            each.name: self.system.merge(_BITS[each.type])
+            for each in function
+            if each.op == "phi" and each.type in _BITS
+        }
+
+    def walk(self) -> Iterator[tuple[str, Instruction]]:
+        function = self._function
+        sources = graph.reverse(function.successors())
+        tree = graph.dominator_tree(function.successors(), function.entry)
+        marks: list[tuple[int, int]] = []
+        for label, entering in graph.walk_tree(tree, function.entry):
+            if not entering:
+                self._undo(*marks.pop())
+                continue
+            marks.append((len(self._trail), self.reached))
+            if len(sources[label]) == 1:
+                self._follow(sources[label][0], label)
+            for each in function.blocks[label]:
+                yield label, each
+                if each.type in _BITS:
+                    self._terms[each.name] = self._derive(each, _HINDSIGHT)
+            self._feed_phis(label)
+
+    def term(self, value: str, kind: str = "i64", hindsight: int = _HINDSIGHT) -> int:
+        if value not in self._terms:
+            number = 0 if value == "zeroinitializer" else _integer(value)
+            whole = intervals.whole(_BITS[kind])
+            return self.system.constant(whole if number is None else (number, number))
+        term, definition = self._terms[value], self._definitions[value]
+        if hindsight and (definition.op in intervals.BINARY or definition.detail in _MARKERS):
+            again = self._derive(definition, hindsight - 1)
+            return term if again == term else self.system.apply(_both, again, term)
+        return term
+
+    def is_less(self, left: str, right: str) -> bool:
+        """Whether a guard says so about these very values."""
+        return (left, right) in self._less
+
+    @contextmanager
+    def along(self, source: str, target: str) -> Iterator[None]:
+        """Stand on an edge of the control flow graph."""
+        with self._temporarily():
+            self._follow(source, target)
+            yield
+
+    @contextmanager
+    def _temporarily(self) -> Iterator[None]:
+        mark = len(self._trail), self.reached
+        yield
+        self._undo(*mark)
+
+    def _learn(self, table: dict[Any, int], key: object, term: int) -> None:
+        self._trail.append((table, key, table.get(key)))
+        table[key] = term
+
+    def _undo(self, length: int, reached: int) -> None:
+        self.reached = reached
+        while len(self._trail) > length:
+            table, key, old = self._trail.pop()
+            if old is None:
+                del table[key]
+            else:
+                table[key] = old
+
+    def _feed_phis(self, label: str) -> None:
+        for target in self._function.blocks[label][-1].labels:
+            with self.along(label, target):
+                for each in self._function.blocks[target]:
+                    if each.op != "phi":
+                        break
+                    if each.name in self._merges:
+                        value = each.operands[each.labels.index(label)]
+                        self.system.feed(self._merges[each.name], self.term(value, each.type))
+
+    def _derive(self, each: Instruction, hindsight: int) -> int:
+        system, bits = self.system, _BITS[each.type]
+
+        def operands() -> Iterator[int]:
+            for value, kind in zip(each.operands, each.types, strict=True):
+                yield self.term(value, kind, hindsight)
+
+        if each.op == "phi":
+            return self._merges[each.name]
+        if operation := intervals.BINARY.get(each.op) or _MARKERS.get(each.detail):
+            return system.apply(_bound(operation, bits), *operands())
+        if each.op == "select":
+            return system.apply(intervals.union, self._arm(each, True), self._arm(each, False))
+        if each.op in ("zext", "sext") and each.types == ["i1"]:
+            return system.constant((0, 1) if each.op == "zext" else (-1, 0))
+        if each.op in ("zext", "sext", "trunc") and each.types[0] in _BITS:
+            if each.op == "sext":
+                return next(operands())
+            widen = _bound(intervals.zero_extend, _BITS[each.types[0]])
+            change = widen if each.op == "zext" else _bound(intervals.truncate, bits)
+            return system.apply(change, *operands())
+        if each.detail in markers.INDICES:
+            return system.apply(intervals.position, *list(operands())[:2])
+        if limit := _ID_LIMITS.get(each.detail):
+            return system.apply(_below, system.input(Input(limit, int(each.operands[0]))))
+        if (source := Input.read_by(each)) and source.kind != "derived":
+            return system.input(source)
+        return system.constant(intervals.whole(bits))
+
+    def _arm(self, select: Instruction, outcome: bool) -> int:
+        with self._temporarily():
+            self.reached = self.system.constant((0, 0))
+            self._assume(select.operands[0], outcome)
+            value = self.term(select.operands[1 if outcome else 2], select.type)
+            return self.system.apply(_first, value, self.reached)
+
+    def _follow(self, source: str, target: str) -> None:
+        branch = self._function.blocks[source][-1]
+        if len(set(branch.labels)) == 2:
+            self._assume(branch.operands[0], target == branch.labels[0])
+
+    def _assume(self, condition: str, outcome: bool, depth: int = _CONDITION_DEPTH) -> None:
+        if not depth or not (each := self._definitions.get(condition)):
+            return
+        if each.op == "icmp" and each.types[0] in _BITS:
+            predicate = each.detail if outcome else intervals.NEGATED[each.detail]
+            self._compare(predicate, each.types[0], *each.operands)
+        else:
+            for part, holds in _implied(each, outcome):
+                self._assume(part, holds, depth - 1)
+
+    def _compare(self, predicate: str, kind: str, *values: str) -> None:
+        terms = [self.term(value, kind) for value in values]
+        for side, relation in enumerate((predicate, intervals.SWAPPED[predicate])):
+            value, other = values[side], values[1 - side]
+            term = self.system.apply(
+                _bound(intervals.given, relation), terms[side], terms[1 - side]
+            )
+            self.reached = self.system.apply(_first, self.reached, term)
+            if relation == "slt":
+                self._learn(self._less, (value, other), term)
+            self._narrow(value, term)
+
+    def _narrow(self, value: str, term: int) -> None:
+        """Record a tighter term for a value, and for what it is an offset of."""
+        if value not in self._terms:
+            return
+        each = self._definitions[value]
+        if each.op in ("add", "sub"):
+            solve = intervals.addend if each.op == "add" else intervals.minuend
+            terms = [self.term(operand, each.type) for operand in each.operands]
+            for side in (0, 1) if each.op == "add" else (0,):
+                if each.operands[side] in self._terms:
+                    operation = _bound(solve, _BITS[each.type])
+                    part = self.system.apply(operation, terms[side], terms[1 - side], term)
+                    self._learn(self._terms, each.operands[side], part)
+        self._learn(self._terms, value, term)
+
+
+def _implied(each: Instruction, outcome: bool) -> list[tuple[str, bool]]:
+    """The conditions whose outcome follows from that of a logical instruction."""
+    if each.op == ("and" if outcome else "or"):
+        return [(operand, outcome) for operand in each.operands]
+    if each.op == "xor" and each.operands[1] == "true":
+        return [(each.operands[0], not outcome)]
+    if each.op == "select":
+        condition, if_true, if_false = each.operands
+        ruled_out = "false" if outcome else "true"
+        if if_false == ruled_out or (if_false == condition and outcome):
+            return [(condition, True), (if_true, outcome)]
+        if if_true == ruled_out or (if_true == condition and not outcome):
+            return [(condition, False), (if_false, outcome)]
+    return []
+
+
+def _integer(text: str) -> int | None:
+    return int(text) if text.removeprefix("-").isdigit() else None
