@@ -1,0 +1,104 @@
+"""Our values as Numba sees them: with a Numba type, and laid out by its data models."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import types
+
+from numba_ext.target.casts import cast, expand, lower
+from numba_ext.target.codegen import I64, Codegen, llvm_type
+from numba_ext.target.diagnostics import Refusal
+from numba_ext.target.types import ELEMENT_TYPES, DeviceArray, literal_type
+from numba_ext.target.values import (
+    NONE,
+    Address,
+    Array,
+    Complex,
+    Constant,
+    Record,
+    Scalar,
+    Storage,
+    Tuple,
+    Value,
+    is_none,
+)
+
+
+def numba_type(cg: Codegen, value: Value, literal: bool = False) -> types.Type:
+    if is_none(value):
+        return types.none
+    if isinstance(value, Constant) and not isinstance(value.value, tuple | np.ndarray):
+        return _constant_type(value, literal)
+    value = expand(cg, value)
+    if isinstance(value, Tuple):
+        members = [numba_type(cg, part, literal) for part in value.parts]
+        return types.BaseTuple.from_types(members, value.tag)
+    if isinstance(value, Array):
+        return DeviceArray(value.dtype, value.ndim, value.tag.layout, value.tag.space)
+    return value.type or getattr(value, "numba_type", None) or types.Opaque(str(value))
+
+
+def _constant_type(constant: Constant, literal: bool) -> types.Type:
+    value = constant.value
+    if isinstance(value, np.dtype) and value in ELEMENT_TYPES:
+        return types.DType(ELEMENT_TYPES[value])
+    if (
+        isinstance(value, type)
+        and issubclass(value, np.number)
+        and np.dtype(value) in ELEMENT_TYPES
+    ):
+        return types.NumberClass(ELEMENT_TYPES[np.dtype(value)])
+    return literal_type(value) if literal else constant.type or literal_type(value)
+
+
+def to_llvm(cg: Codegen, value: Value, kind: types.Type, layout: ir.Type) -> ir.Value:
+    """One LLVM value of type `layout`, which is Numba's for `kind`."""
+    kind = types.unliteral(kind)
+    if isinstance(kind, types.Integer | types.Float | types.Boolean):
+        return lower(cg, value, kind)
+    record = cast(cg, value, kind) if isinstance(kind, types.Complex) else expand(cg, value)
+    if isinstance(record, Array) and isinstance(kind, DeviceArray):
+        sizes = (record.shape, record.strides)
+        row = ir.ArrayType(I64, record.ndim)
+        packed = [_pack(cg, row, [lower(cg, n, types.int64) for n in each]) for each in sizes]
+        return _pack(cg, layout, [record.data, *packed])
+    if isinstance(record, Record) and isinstance(kind, types.BaseTuple | types.Complex):
+        members = zip(record.parts, _member_types(kind), layout.elements, strict=True)
+        return _pack(cg, layout, [to_llvm(cg, *each) for each in members])
+    return layout(None)
+
+
+def from_llvm(cg: Codegen, whole: ir.Value, kind: types.Type) -> Value:
+    def member(*path: int) -> ir.Value:
+        return cg.builder.extract_value(whole, list(path))
+
+    if isinstance(kind, types.Literal):
+        return Constant(kind.literal_value)
+    if kind == types.none:
+        return NONE
+    if isinstance(kind, types.Integer | types.Float | types.Boolean):
+        if whole.type != llvm_type(kind):
+            raise Refusal(f"an intrinsic that promises {kind} gave an LLVM {whole.type}")
+        return Scalar(kind, whole)
+    if isinstance(kind, DeviceArray):
+        sizes = [[Scalar(types.int64, member(n, d)) for d in range(kind.ndim)] for n in (1, 2)]
+        storage = Storage(kind.dtype, kind.space, kind.layout)
+        return Array.of(storage, Scalar(Address(kind.space), member(0)), *sizes)
+    if not isinstance(kind, types.BaseTuple | types.Complex):
+        raise Refusal(f"a value of type {kind} cannot exist on a device")
+    parts = tuple(from_llvm(cg, member(n), each) for n, each in enumerate(_member_types(kind)))
+    if isinstance(kind, types.Complex):
+        return Complex(parts)
+    return Tuple(parts, getattr(kind, "instance_class", None))
+
+
+def _member_types(kind: Any) -> list[types.Type]:
+    return [kind.underlying_float] * 2 if isinstance(kind, types.Complex) else list(kind)
+
+
+def _pack(cg: Codegen, layout: ir.Type, members: list[ir.Value]) -> ir.Value:
+    whole = layout(None)
+    for position, member in enumerate(members):
+        whole = cg.builder.insert_value(whole, member, position)
+    return whole

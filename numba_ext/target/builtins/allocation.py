@@ -1,0 +1,75 @@
+"""Private and local arrays, whose shapes are fixed at compile time."""
+
+import math
+from typing import Any
+
+from llvmlite import ir
+
+from numba_ext import kernel_api
+from numba_ext.forms import markers
+from numba_ext.kernel_api.sizes import as_dtype, as_shape
+from numba_ext.target import memory
+from numba_ext.target.builtins.ids import require_groups
+from numba_ext.target.codegen import I64, Codegen, llvm_type
+from numba_ext.target.diagnostics import Refusal
+from numba_ext.target.registry import builtin
+from numba_ext.target.types import ELEMENT_TYPES, LOCAL, PRIVATE, dtype_of
+from numba_ext.target.values import Address, Array, Constant, Scalar, Storage, Value
+
+# Far beyond any device, which the launch checks; this keeps the arithmetic in range.
+_MAX_BYTES = 2**31
+
+
+@builtin(kernel_api.PrivateArray)
+@builtin(kernel_api.private.array)
+def _private(cg: Codegen, shape: Value, dtype: Value, fill_zeros: Value | None = None) -> Value:
+    extents, element = _describe(cg, shape, dtype, "private")
+    layout = memory.element_layout(element)
+    block = cg.prologue.alloca(ir.ArrayType(layout, max(math.prod(extents), 1)))
+    block.type = llvm_type(Address(PRIVATE))
+    array = _array(cg, block, extents, element, PRIVATE)
+    if fill_zeros:
+        flat = Array.of(array.tag, array.parts[0], [Constant(math.prod(extents))], [Constant(1)])
+        cg.call(_clear, flat, fill_zeros)
+    return array
+
+
+def _clear(array: Any, wanted: bool) -> None:
+    if wanted:
+        for k in range(len(array)):
+            array[k] = 0
+
+
+@builtin(kernel_api.local.array)
+def _local(cg: Codegen, shape: Value, dtype: Value) -> Value:
+    require_groups(cg, "local memory")
+    extents, element = _describe(cg, shape, dtype, "local")
+    size = I64(math.prod(extents) * dtype_of(element).itemsize)
+    block = cg.marker(markers.LOCAL_MEMORY, llvm_type(Address(LOCAL)), size)
+    return _array(cg, block, extents, element, LOCAL)
+
+
+def _describe(cg: Codegen, shape: Value, dtype: Value, space: str) -> tuple[tuple[int, ...], Any]:
+    owner = f"a {space} array"
+    try:
+        extents = as_shape(cg.known(shape, f"the shape of {owner}"), owner)
+        element = as_dtype(cg.known(dtype, "a dtype"), owner)
+    except (TypeError, ValueError) as error:
+        raise Refusal(str(error), type(error)) from None
+    if element not in ELEMENT_TYPES:
+        raise Refusal(f"{owner} cannot hold {element}", TypeError)
+    if (size := math.prod(extents) * element.itemsize) > _MAX_BYTES:
+        raise Refusal(
+            f"{size} bytes of {space} memory, for the shape {extents}, exceed any device's limit",
+            ValueError,
+        )
+    return extents, ELEMENT_TYPES[element]
+
+
+def _array(
+    cg: Codegen, block: ir.Value, extents: tuple[int, ...], element: Any, space: int
+) -> Array:
+    shape = [Constant(each) for each in extents]
+    storage = Storage(element, space, "C", roots=frozenset({cg.next_serial()}))
+    data = Scalar(Address(space), block)
+    return Array.of(storage, data, shape, memory.contiguous_strides(cg, shape))

@@ -1,0 +1,252 @@
+"""What a `for` loop can run over. `Syntax` describes the protocol."""
+
+import operator
+from functools import partial, reduce
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core import types
+
+from numba_ext.forms import markers
+from numba_ext.target import memory
+from numba_ext.target.builtins.comparisons import both
+from numba_ext.target.builtins.indexing import subarray
+from numba_ext.target.casts import cast, lower
+from numba_ext.target.codegen import I64, Codegen
+from numba_ext.target.diagnostics import Refusal
+from numba_ext.target.merging import select
+from numba_ext.target.registry import attribute, builtin, written_in_python
+from numba_ext.target.reports import require
+from numba_ext.target.syntax import Syntax
+from numba_ext.target.values import (
+    Array,
+    Constant,
+    Range,
+    Record,
+    Scalar,
+    Tuple,
+    Value,
+    is_integer,
+    make_tuple,
+)
+
+
+class Counter(Record):
+    """The endless count of `enumerate`, from its one part."""
+
+
+class Zip(Record):
+    """Its parts are the iterables."""
+
+
+class Mapped(Record):
+    """`tag(context, k)` for each `k` below a count. Its parts are the count and the context."""
+
+
+class Members(Record):
+    """Its parts are the members of a tuple. Unlike a `Tuple` it never folds into one constant."""
+
+
+@builtin(Syntax.ITERABLE, Tuple | Array | Mapped | Range | Zip)
+def _iterable(cg: Codegen, x: Record) -> Value:
+    return Members(x.parts) if isinstance(x, Tuple) else x
+
+
+@builtin(Syntax.UNROLLS)
+def _unrolls(cg: Codegen, x: Value) -> Value:
+    if isinstance(x, Zip):
+        return Constant(any(cg.known(_unrolls(cg, part), "") for part in x.parts))
+    return Constant(isinstance(x, Members) or (isinstance(x, Range) and x.tag))
+
+
+# Ranges. The cursor is the item.
+
+
+def range_of(cg: Codegen, bounds: tuple[Value, ...], static: bool) -> Range:
+    if not (1 <= len(bounds) <= 3 and all(map(is_integer, bounds))):
+        raise Refusal(
+            f"range() takes 1 to 3 integers, not ({', '.join(map(str, bounds))})", TypeError
+        )
+    full = (Constant(0), *bounds) if len(bounds) == 1 else bounds
+    start, stop, step = (*(_as_int64(cg, each) for each in full), Constant(1))[:3]
+    require(cg, cg.call(operator.ne, step, 0), ValueError, "range() arg 3 must not be zero")
+    return Range((start, stop, step), static)
+
+
+def _as_int64(cg: Codegen, x: Value) -> Value:
+    return Constant(int(x.value)) if isinstance(x, Constant) else cast(cg, x, types.int64)
+
+
+@builtin(numba.prange)
+@builtin(range)
+def _range(cg: Codegen, *bounds: Value) -> Value:
+    return range_of(cg, bounds, static=False)
+
+
+@builtin(Syntax.FIRST, Counter)
+@builtin(Syntax.FIRST, Range)
+def _start(cg: Codegen, x: Record) -> Value:
+    return x.parts[0]
+
+
+@builtin(Syntax.HAS_ITEM, Range)
+def _before_stop(cg: Codegen, x: Range, cursor: Value) -> Value:
+    _, stop, step = x.parts
+    below, above = cg.call(operator.lt, cursor, stop), cg.call(operator.gt, cursor, stop)
+    return select(cg, cg.call(operator.gt, step, 0), below, above)
+
+
+@builtin(Syntax.ITEM, Counter)
+@builtin(Syntax.ITEM, Range)
+def _cursor(cg: Codegen, x: Value, cursor: Value) -> Value:
+    return cursor
+
+
+@builtin(Syntax.NEXT, Range)
+def _step(cg: Codegen, x: Range, cursor: Value) -> Value:
+    _, stop, step = x.parts
+    if isinstance(step, Constant) and (abs(step.value) == 1 or isinstance(cursor, Constant)):
+        return cg.call(operator.add, cursor, step)
+    operands = (lower(cg, each, types.int64) for each in (cursor, step, stop))
+    return Scalar(types.int64, cg.marker(markers.ADVANCE, I64, *operands))
+
+
+for _position, _name in enumerate(("start", "stop", "step")):
+    attribute(Range, _name)(partial(lambda position, cg, x: x.parts[position], _position))
+
+
+@written_in_python(len, Range)
+def _range_length(x: range) -> int:
+    if x.step > 0:
+        return max((x.stop - x.start + x.step - 1) // x.step, 0)
+    return max((x.stop - x.start + x.step + 1) // x.step, 0)
+
+
+@written_in_python(operator.contains, Range, is_integer)
+def _range_contains(x: range, number: int) -> bool:
+    inside = x.start <= number < x.stop if x.step > 0 else x.stop < number <= x.start
+    return inside and (number - x.start) % x.step == 0
+
+
+@builtin(reversed, Range)
+def _reversed_range(cg: Codegen, x: Range) -> Value:
+    start, _, step = x.parts
+    stop = cg.call(operator.sub, start, step)
+    last = cg.call(operator.add, stop, memory.multiply(cg, cg.call(len, x), step))
+    return Range((last, stop, cg.call(operator.neg, step)), x.tag)
+
+
+# Tuples, arrays and what is mapped over a count. The cursor is a position.
+
+
+@builtin(Syntax.FIRST, Members | Array | Mapped)
+def _zero(cg: Codegen, x: Value) -> Value:
+    return Constant(0)
+
+
+@builtin(Syntax.HAS_ITEM, Members | Array | Mapped)
+def _before_end(cg: Codegen, x: Record, cursor: Value) -> Value:
+    if isinstance(x, Members):
+        return cg.call(operator.lt, cursor, len(x.parts))
+    return cg.call(operator.lt, cursor, x.parts[0] if isinstance(x, Mapped) else cg.call(len, x))
+
+
+@builtin(Syntax.NEXT, Members | Array | Mapped | Counter)
+def _increment(cg: Codegen, x: Value, cursor: Value) -> Value:
+    return cg.call(operator.add, cursor, 1)
+
+
+@builtin(Syntax.ITEM, Members)
+def _member(cg: Codegen, x: Members, cursor: Value) -> Value:
+    return x.parts[cg.known(cursor, "the position in a tuple")]
+
+
+@builtin(Syntax.ITEM, Array)
+def _row(cg: Codegen, x: Array, cursor: Value) -> Value:
+    return subarray(cg, x, [cursor])
+
+
+@builtin(Syntax.ITEM, Mapped)
+def _image(cg: Codegen, x: Mapped, cursor: Value) -> Value:
+    return cg.call(x.tag, x.parts[1], cursor)
+
+
+@written_in_python(reversed, Tuple | Array)
+def _reversed(x: Any) -> Any:
+    return x[::-1]
+
+
+def _unravel(shape: tuple[int, ...], flat: int) -> tuple[int, ...]:
+    index: tuple[int, ...] = ()
+    for extent in shape[:0:-1]:
+        index = (flat % extent,) + index  # noqa: RUF005
+        flat //= extent
+    return (flat,) + index if shape else ()  # noqa: RUF005
+
+
+def _flat_element(array: Any, flat: int) -> Any:
+    return array[_unravel(array.shape, flat)]
+
+
+def _indexed_element(array: Any, flat: int) -> Any:
+    index = _unravel(array.shape, flat)
+    return index, array[index]
+
+
+@builtin(np.ndindex)
+def _ndindex(cg: Codegen, *sizes: Value) -> Value:
+    shape = sizes[0].parts if len(sizes) == 1 and isinstance(sizes[0], Tuple) else sizes
+    return Mapped((memory.product(cg, shape), make_tuple(shape)), _unravel)
+
+
+@attribute(Array, "flat")
+def _flat(cg: Codegen, x: Array) -> Value:
+    return Mapped((memory.product(cg, x.shape), x), _flat_element)
+
+
+@builtin(np.ndenumerate, Array)
+def _ndenumerate(cg: Codegen, x: Array) -> Value:
+    return Mapped((memory.product(cg, x.shape), x), _indexed_element)
+
+
+# Several iterables in step. The cursor is a tuple of theirs.
+
+
+@builtin(zip)
+def _zip(cg: Codegen, first: Value, *others: Value, strict: Value | None = None) -> Value:
+    if strict and cg.known(strict, "strict"):
+        for other in others:
+            same = cg.call(operator.eq, cg.call(len, first), cg.call(len, other))
+            require(cg, same, ValueError, "zip() arguments differ in length")
+    return Zip(tuple(cg.call(Syntax.ITERABLE, each) for each in (first, *others)))
+
+
+@builtin(enumerate)
+def _enumerate(cg: Codegen, iterable: Value, start: Value | None = None) -> Value:
+    counter = Counter((cg.call(operator.index, start or 0),))
+    return Zip((counter, cg.call(Syntax.ITERABLE, iterable)))
+
+
+@builtin(Syntax.HAS_ITEM, Counter)
+def _endless(cg: Codegen, x: Counter, cursor: Value) -> Value:
+    return Constant(True)
+
+
+@builtin(Syntax.FIRST, Zip)
+def _first_of_each(cg: Codegen, x: Zip) -> Value:
+    return make_tuple(cg.call(Syntax.FIRST, part) for part in x.parts)
+
+
+@builtin(Syntax.HAS_ITEM, Zip)
+def _all_have_items(cg: Codegen, x: Zip, cursor: Tuple) -> Value:
+    tests = (cg.call(Syntax.HAS_ITEM, *pair) for pair in zip(x.parts, cursor.parts, strict=True))
+    return reduce(partial(both, cg), tests)
+
+
+def _on_each(operation: Syntax, cg: Codegen, x: Zip, cursor: Tuple) -> Value:
+    return make_tuple(cg.call(operation, *pair) for pair in zip(x.parts, cursor.parts, strict=True))
+
+
+builtin(Syntax.ITEM, Zip)(partial(_on_each, Syntax.ITEM))
+builtin(Syntax.NEXT, Zip)(partial(_on_each, Syntax.NEXT))

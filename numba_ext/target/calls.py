@@ -1,0 +1,175 @@
+"""Decide what a call means: a constant, a built-in, an extension, or a function to inline."""
+
+import operator
+from collections.abc import Mapping, Sequence
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+from numba.core import dispatcher, types, utils
+
+from numba_ext.target import extensions, folding, inlining, registry, reports
+from numba_ext.target.captures import is_library
+from numba_ext.target.casts import expand
+from numba_ext.target.codegen import Codegen
+from numba_ext.target.diagnostics import Refusal
+from numba_ext.target.functions import Closure, DeviceFunction
+from numba_ext.target.syntax import Syntax
+from numba_ext.target.values import (
+    Array,
+    Constant,
+    Failure,
+    Maybe,
+    Method,
+    Scalar,
+    Tuple,
+    Value,
+    collapse,
+    combine,
+    make_tuple,
+    map_scalars,
+)
+
+_IN_PLACE = {
+    function: utils.BINOPS_TO_OPERATORS[symbol[:-1]]
+    for symbol, function in utils.INPLACE_BINOPS_TO_OPERATORS.items()
+}
+_LIBRARY = "numba_ext.target."
+_NUMPY_MAKERS = frozenset(
+    {"array", "asarray", "arange", "linspace", "eye", "identity", "copy", "concatenate"}
+    | {name + like for name in ("empty", "zeros", "ones", "full") for like in ("", "_like")}
+)
+
+
+def call(cg: Codegen, callee: Value, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
+    if isinstance(callee, Method):
+        return _apply(cg, registry.MethodName(callee.tag), (*callee.parts, *args), keywords)
+    if not isinstance(callee, Constant):
+        raise Refusal(f"{callee} is not callable", TypeError)
+    function = _canonical(callee.value, args)
+    if function is Syntax.BUILD_TUPLE:
+        return make_tuple(args)
+    if function is getattr and len(args) == 2:
+        return _get_attribute(cg, args[0], cg.known(args[1], "an attribute's name"))
+    if isinstance(function, Closure):
+        return inlining.inline(cg, function, inlining.bind(function, args, keywords), function)
+    if helper := _as_helper(function):
+        return inlining.call_helper(cg, helper, args, keywords)
+    if isinstance(function, type) and issubclass(function, BaseException) and not keywords:
+        return Failure(tuple(args), function)
+    if isinstance(function, type) and hasattr(function, "_fields"):
+        return _make_named_tuple(function, args, keywords)
+    if folding.is_pure(function):
+        return _apply_pure(cg, function, args, keywords)
+    return _apply(cg, function, args, keywords)
+
+
+def _canonical(function: Any, args: Sequence[Value]) -> Any:
+    """The one name under which the table of built-ins knows a callable."""
+    if type(function) is type(operator.iadd) and function in _IN_PLACE:
+        return function if isinstance(args[0], Array) else _IN_PLACE[function]
+    if isinstance(function, types.Number | types.Boolean):
+        return np.dtype(function.name).type
+    module = getattr(function, "__module__", None) or ""
+    if module.partition(".")[0] == "dpnp":
+        return getattr(np, getattr(function, "__name__", ""), function)
+    return function
+
+
+def _as_helper(function: Any) -> DeviceFunction[..., Any] | None:
+    if isinstance(function, DeviceFunction):
+        return function
+    if isinstance(function, dispatcher.Dispatcher):
+        declared = () if function._can_compile else function.nopython_signatures
+        return DeviceFunction(function.py_func, declared=declared)
+    if isinstance(function, FunctionType) and str(function.__module__).startswith(_LIBRARY):
+        return DeviceFunction(function)
+    return None
+
+
+def _make_named_tuple(cls: Any, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
+    try:
+        fields = cls(*args, **keywords)
+    except TypeError as error:
+        raise Refusal(str(error), TypeError) from None
+    return make_tuple((each if isinstance(each, Value) else Constant(each) for each in fields), cls)
+
+
+def _get_attribute(cg: Codegen, holder: Value, name: str) -> Value:
+    if isinstance(holder, Constant):
+        is_ours = isinstance(holder.value, np.ndarray) or (holder.type and name == "dtype")
+        if not is_ours:
+            return Constant(cg.captures.read_attribute(holder.value, name))
+    if isinstance(holder, Tuple) and name in getattr(holder.tag, "_fields", ()):
+        return holder.parts[holder.tag._fields.index(name)]
+    receiver = expand(cg, holder)
+    for each in registry.lookup(registry.MethodName(name)):
+        if registry.fits(each.patterns[0], receiver):
+            return Method((receiver,), name)
+    if extensions.has_method(cg, receiver, name):
+        return Method((receiver,), name)
+    if isinstance(holder, Maybe):
+        return _get_attribute(cg, _present(cg, holder), name)
+    return _apply(cg, registry.Attribute(name), [holder], {})
+
+
+def _apply_pure(
+    cg: Codegen, function: Any, args: Sequence[Value], keywords: Mapping[str, Value]
+) -> Value:
+    operands = [*args, *keywords.values()]
+    constants = [each.value for each in operands if isinstance(each, Constant)]
+    if len(constants) == len(operands) and not extensions.overrides(function):
+        named = dict(zip(keywords, constants[len(args) :], strict=True))
+        if folded := folding.fold(function, constants[: len(args)], named):
+            return folded
+    result = _apply(cg, function, args, keywords)
+    # Were the arguments behind the operands literals, this would fold: remember which they are.
+    origin = None if result.origin is not None else combine(each.origin for each in operands)
+    if not origin:
+        return result
+    return map_scalars(result, lambda each: Scalar(each.kind, each.ir, origin))
+
+
+def _apply(
+    cg: Codegen, function: Any, args: Sequence[Value], keywords: Mapping[str, Value]
+) -> Value:
+    if extensions.overrides(function) and (result := extensions.call(cg, function, args, keywords)):
+        return result
+    expanded = [expand(cg, each) for each in args]
+    named = {name: expand(cg, each) for name, each in keywords.items()}
+    for each in registry.lookup(function):
+        if each.accepts(expanded, named):
+            return collapse(each.emit(cg, *expanded, **named))
+    if any(isinstance(each, Maybe) for each in args):
+        return _apply(cg, function, [_present(cg, each) for each in args], keywords)
+    if result := extensions.call(cg, function, args, keywords):
+        return result
+    raise _refusal(function, expanded, named)
+
+
+def _present(cg: Codegen, value: Value) -> Value:
+    if not isinstance(value, Maybe):
+        return value
+    reports.require(cg, value.parts[0], TypeError, f"expected {value.parts[1]}, but it is None")
+    return value.parts[1]
+
+
+def _refusal(function: Any, args: Sequence[Value], keywords: Mapping[str, Value]) -> Refusal:
+    if isinstance(function, registry.Attribute):
+        return Refusal(f"{args[0]} has no attribute {function.name!r} on a device", AttributeError)
+    name = getattr(function, "__name__", None) or getattr(function, "name", repr(function))
+    given = ", ".join([*map(str, args), *(f"{key}={each}" for key, each in keywords.items())])
+    if function is Syntax.ITERABLE:
+        return Refusal(f"{given} is not iterable", TypeError)
+    on_arrays = any(isinstance(each, Array) for each in args) and folding.is_pure(function)
+    if name in _NUMPY_MAKERS and getattr(np, name) is function:
+        return Refusal(f"allocation cannot run on a device, as {name}() would: use a PrivateArray")
+    if on_arrays and registry.lookup(function) and name not in ("getitem", "bool", "int", "float"):
+        return Refusal(f"{name}({given}) works on numbers: on arrays it would need an allocation")
+    if registry.lookup(function) or extensions.knows(function):
+        return Refusal(f"{name}() cannot take ({given})", TypeError)
+    if isinstance(function, FunctionType) and not is_library(function.__module__):
+        return Refusal(f"{name}() is a plain Python function: decorate it with @device_func")
+    if hasattr(function, "py_func"):
+        return Refusal(f"{name} is a kernel, which only the host can launch: use @device_func")
+    return Refusal(f"{name}() cannot run on a device")

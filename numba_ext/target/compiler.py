@@ -1,0 +1,158 @@
+"""Compile a kernel for one set of argument types."""
+
+import inspect
+import linecache
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from numba.core import event, types
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.errors import ForceLiteralArg
+from numba.core.typing import Signature
+
+from numba_ext.errors import BackendError
+from numba_ext.forms import precision
+from numba_ext.forms.program import Program, prepare
+from numba_ext.forms.sites import Location
+from numba_ext.target import builtins, calls, casts, extensions, inlining, signatures
+from numba_ext.target.arguments import ArgumentReader
+from numba_ext.target.captures import Captures
+from numba_ext.target.codegen import Codegen
+from numba_ext.target.diagnostics import PathEnds, Place, Refusal
+from numba_ext.target.functions import Closure
+from numba_ext.target.options import Options
+from numba_ext.target.types import ItemType, NdItemType
+from numba_ext.target.values import Value, is_none
+
+
+@dataclass(frozen=True)
+class Job:
+    """`argument_types` has one for each parameter, the item too, in the order of `parameters`."""
+
+    function: Any
+    argument_types: tuple[types.Type, ...]
+    ndim: int
+    has_groups: bool
+    options: Options
+    declared: tuple[Signature, ...] = ()
+
+
+class Compiled(NamedTuple):
+    program: Program
+    captures: Captures
+    is_extended: bool  # By an overload or an intrinsic.
+
+
+def parameters(function: Any) -> list[str]:
+    """A function's parameters in the order in which they are written."""
+    code = function.__code__
+    names, star, _ = inspect.getargs(code)
+    return [*names[: code.co_argcount], *filter(None, [star]), *names[code.co_argcount :]]
+
+
+@global_compiler_lock
+def compile_kernel(job: Job) -> Compiled:
+    """Raises ForceLiteralArg if the kernel needs the values of arguments that are not literals."""
+    extensions.index.refresh()
+    cg = Codegen(job.options, job.ndim, job.has_groups, calls.call)
+    with _stage("specialize", job):
+        listing = _specialize(cg, job)
+    with _stage("simplify", job):
+        module = str(cg.module)
+        uses = cg.first_uses
+        try:
+            function, derived = prepare(
+                module, casts.USES_FLOAT32 in uses and casts.USES_FLOAT64 not in uses
+            )
+        except RuntimeError as error:
+            raise BackendError(f"LLVM does not accept the kernel: {error}", module) from None
+    program = Program(
+        name=job.function.__name__,
+        llvm_ir=function.module_text(),
+        ndim=job.ndim,
+        has_groups=job.has_groups,
+        sites=tuple(cg.sites.values()),
+        texts=tuple(cg.texts),
+        tables=tuple(cg.tables.values()),
+        derived=derived,
+        needs_doubles=_cause_of_doubles(cg) if precision.has_doubles(function) else None,
+        listing=listing,
+    )
+    return Compiled(program, cg.captures, cg.is_extended)
+
+
+@contextmanager
+def _stage(name: str, job: Job) -> Iterator[None]:
+    """Show a stage to those who listen to Numba's compiler."""
+    function = job.function
+    details = {
+        "name": f"{name} [{function.__qualname__}]",
+        "qualname": function.__qualname__,
+        "module": function.__module__,
+        "flags": str(job.options),
+        "args": str(job.argument_types),
+        "return_type": "none",
+    }
+    with event.trigger_event("numba:run_pass", data=details):
+        yield
+
+
+def _specialize(cg: Codegen, job: Job) -> str:
+    code = job.function.__code__
+    start = Location(code.co_filename, code.co_firstlineno, code.co_name)
+    cg.stack.append(Place(start, ""))
+    cg.captures.read_function(job.function)
+    cg.active.append(job.function)
+    assignments: Mapping[tuple[int, str], Value] = {}
+    try:
+        with suppress(PathEnds):
+            arguments = dict(zip(parameters(job.function), _arguments(cg, job), strict=True))
+            signatures.choose(cg, job.declared, arguments, code.co_name)
+            walker = inlining.walker_for(cg, Closure.of(job.function))
+            assignments = walker.assignments
+            if not is_none(result := walker.run(arguments)):
+                raise Refusal(
+                    f"the kernel {code.co_name}() returns {result}, but a kernel returns nothing: "
+                    "write the result to an array",
+                    TypeError,
+                )
+            cg.builder.ret_void()
+    except Refusal as refusal:
+        cg.errors.append(refusal.at(cg.stack))
+    if cg.requests:
+        raise ForceLiteralArg(cg.requests)
+    if cg.errors:
+        raise cg.errors[0]
+    return _listing(start, job.argument_types, assignments)
+
+
+def _arguments(cg: Codegen, job: Job) -> Iterator[Value]:
+    reader = ArgumentReader(cg)
+    for position, kind in enumerate(job.argument_types):
+        if isinstance(kind, ItemType | NdItemType):
+            yield builtins.ids.work_item(kind)
+        else:
+            yield reader.read(kind, position)
+
+
+def _cause_of_doubles(cg: Codegen) -> Location:
+    causes = casts.USES_FLOAT64, casts.ROUNDS_PYTHON_FLOAT, casts.USES_PYTHON_FLOAT
+    return next((cg.first_uses[each] for each in causes if each in cg.first_uses), cg.location)
+
+
+def _listing(
+    start: Location,
+    argument_types: Sequence[types.Type],
+    assignments: Mapping[tuple[int, str], Value],
+) -> str:
+    """The lines that assign variables, each with the types that these get."""
+    lines = [f"{start.function}({', '.join(map(str, argument_types))})", f"# File: {start.file}"]
+    shown = None
+    for (line, name), value in sorted(assignments.items(), key=lambda each: each[0][0]):
+        if line != shown:
+            lines.append(f"{(shown := line):4} {linecache.getline(start.file, line).rstrip()}")
+        known = f" = {value.value!r:.60}" if hasattr(value, "value") else ""
+        lines.append(f"     #   {name} :: {value}{known}")
+    return "\n".join(lines)

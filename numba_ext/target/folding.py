@@ -1,0 +1,105 @@
+"""Evaluate pure calls on constants in Python, at compile time."""
+
+import enum
+import operator
+from collections.abc import Mapping, Sequence
+from types import BuiltinFunctionType
+from typing import Any
+
+import numpy as np
+
+from numba_ext.target.diagnostics import Refusal
+from numba_ext.target.types import scalar_type
+from numba_ext.target.values import Constant
+
+_PURE = {
+    *(abs, all, any, bool, complex, divmod, float, int, isinstance, issubclass, len, max, min),
+    *(pow, round, slice, sum, tuple, np.dtype, np.finfo, np.iinfo, np.issubdtype, np.result_type),
+    np.prod,
+}
+_PURE_MODULES = ("_operator", "math", "cmath")
+_IMPURE: tuple[object, ...] = (operator.setitem, operator.delitem, operator.call)
+_GROWING = (operator.pow, operator.lshift, pow)
+_IMMUTABLE = (str, tuple, int, float, complex, np.generic)
+_MAX_GROWTH = 2**16
+
+
+def is_pure(callee: Any) -> bool:
+    """Whether a call on constants has a constant result and no other effect."""
+    if isinstance(callee, type) and issubclass(callee, np.number | np.bool_ | enum.Enum):
+        return True
+    if isinstance(callee, np.ufunc):
+        return True
+    if isinstance(callee, BuiltinFunctionType):
+        if isinstance(callee.__self__, _IMMUTABLE):
+            return True
+        if callee.__module__ in _PURE_MODULES:
+            return callee not in _IMPURE
+    return any(callee is each for each in _PURE)
+
+
+def fold(callee: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Constant | None:
+    """The result, or None where the code for the device must decide it."""
+    if _differs_on_device(callee, args):
+        return None
+    operands = list(args) if callee is isinstance else [_widened(each) for each in args]
+    if _too_large(callee, operands):
+        return None
+    try:
+        with np.errstate(all="raise"):
+            result = callee(*operands, **keywords)
+    except (ArithmeticError, ValueError, IndexError, TypeError) as error:
+        if all(scalar_type(each) and not isinstance(each, str) for each in args):
+            return None  # As at run time: NaN, infinity, or a failure if an item gets here.
+        if callee is operator.getitem or any(isinstance(each, np.ndarray) for each in args):
+            return None
+        raise Refusal(str(error), _plain_kind(error)) from None
+    except KeyError as error:
+        raise Refusal(f"there is no {error}", KeyError) from None
+    if isinstance(result, list | dict | set):
+        raise Refusal(f"a {type(result).__name__} cannot be used on a device: use a tuple")
+    if isinstance(result, np.ndarray) and not isinstance(args[0], tuple):
+        return None
+    from_numpy = any(isinstance(each, np.generic) for each in args)
+    if from_numpy and type(result) is int and not -(2**63) <= result < 2**63:
+        return None  # NumPy's integers wrap.
+    if isinstance(callee, np.ufunc) and not from_numpy:
+        return Constant(_as_python(result))
+    return Constant(result)
+
+
+def _plain_kind(error: Exception) -> type[Exception]:
+    return next(kind for kind in type(error).__mro__ if kind.__module__ == "builtins")
+
+
+def _differs_on_device(callee: Any, args: Sequence[Any]) -> bool:
+    if callee is operator.invert:
+        return isinstance(args[0], bool | np.bool_)
+    if callee is operator.mul:
+        return all(isinstance(each, np.uint32) for each in args)
+    if isinstance(callee, np.ufunc):
+        return not all(scalar_type(each) and not isinstance(each, np.generic) for each in args)
+    is_math = getattr(callee, "__module__", None) in ("math", "cmath")
+    return is_math and any(isinstance(each, np.inexact) for each in args)
+
+
+def _widened(operand: Any) -> Any:
+    """NumPy's integers compute in 64 bits, and widen no float."""
+    narrow = isinstance(operand, np.integer | np.bool_) and not isinstance(operand, np.uint64)
+    return operand.item() if narrow else operand
+
+
+def _too_large(callee: Any, operands: Sequence[Any]) -> bool:
+    """Whether the result could be too large to compute."""
+    sizes = [abs(each) for each in operands if isinstance(each, int)]
+    if callee in _GROWING and len(sizes) == len(operands) == 2:
+        return sizes[0].bit_length() * sizes[1] > _MAX_GROWTH
+    if any(size.bit_length() > _MAX_GROWTH for size in sizes):
+        return True
+    repeats = callee is operator.mul and any(isinstance(each, tuple | str) for each in operands)
+    combinatorial = getattr(callee, "__name__", "") in ("factorial", "comb", "perm")
+    return (repeats or combinatorial) and max(sizes, default=0) > _MAX_GROWTH
+
+
+def _as_python(result: Any) -> Any:
+    return tuple(map(_as_python, result)) if isinstance(result, tuple) else result.item()

@@ -1,0 +1,60 @@
+"""The functions that a kernel can call, which are compiled in place."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from types import CellType, CodeType
+from typing import Any, Generic, ParamSpec, TypeVar
+
+from numba.core.typing import Signature
+
+from numba_ext.target.codegen import Cell
+from numba_ext.target.values import Constant, Value
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class DeviceFunction(Generic[P, R]):
+    """A helper for kernels. Called from Python, it runs as Python."""
+
+    def __init__(
+        self,
+        py_func: Callable[P, R],
+        static: frozenset[str] = frozenset(),
+        options: Mapping[str, Any] | None = None,
+        declared: Sequence[Signature] = (),
+    ) -> None:
+        functools.update_wrapper(self, py_func)
+        self.py_func: Any = py_func
+        self.static = static  # The parameters that must be constants.
+        self.options = dict(options or {})  # Those that override the caller's.
+        self.declared = tuple(declared)
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self.py_func(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return f"<device_func {self.py_func.__qualname__}>"
+
+
+@dataclass(frozen=True, eq=False)
+class Closure:
+    """A function's code with all that it can see: one of Python's, or one defined in a kernel."""
+
+    code: CodeType
+    namespace: dict[str, Any]
+    cells: Mapping[str, CellType | Cell]
+    defaults: tuple[Value, ...] = ()
+    keyword_defaults: Mapping[str, Value] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, function: Any) -> "Closure":
+        code = function.__code__
+        return cls(
+            code,
+            function.__globals__,
+            dict(zip(code.co_freevars, function.__closure__ or (), strict=True)),
+            tuple(map(Constant, function.__defaults__ or ())),
+            {name: Constant(each) for name, each in (function.__kwdefaults__ or {}).items()},
+        )

@@ -1,0 +1,104 @@
+"""Compile a call of a Python function in place."""
+
+import dataclasses
+import inspect
+from collections.abc import Mapping, Sequence
+from types import CodeType
+from typing import Any
+
+from numba_ext.target import frontend, signatures
+from numba_ext.target.codegen import Codegen
+from numba_ext.target.diagnostics import PathEnds, Refusal
+from numba_ext.target.functions import Closure, DeviceFunction
+from numba_ext.target.paths import holds_memory_since
+from numba_ext.target.values import Constant, Value, make_tuple, members
+from numba_ext.target.walker import Walker
+
+MAX_DEPTH = 48
+
+
+def call_helper(
+    cg: Codegen,
+    helper: DeviceFunction[..., Any],
+    args: Sequence[Value],
+    keywords: Mapping[str, Value],
+) -> Value:
+    cg.captures.read_function(helper.py_func)
+    closure = Closure.of(helper.py_func)
+    arguments = bind(closure, args, keywords)
+    for name in helper.static:
+        arguments[name] = Constant(cg.known(arguments[name], f"the argument {name!r}"))
+    declared = signatures.choose(cg, helper.declared, arguments, closure.code.co_name)
+    outer = cg.options
+    cg.options = dataclasses.replace(outer, **helper.options)
+    try:
+        result = inline(cg, closure, arguments, helper.py_func)
+    finally:
+        cg.options = outer
+    return signatures.conform(cg, result, declared.return_type) if declared else result
+
+
+def walker_for(cg: Codegen, closure: Closure) -> Walker:
+    try:
+        return Walker(cg, closure, frontend.read(closure.code))
+    except frontend.UnreadableError as error:
+        cg.errors.append(error.refusal.at([*cg.stack[1:], error.place]))
+        raise PathEnds from None
+
+
+def inline(
+    cg: Codegen, closure: Closure, arguments: Mapping[str, Value], identity: object
+) -> Value:
+    name, walker = closure.code.co_name, walker_for(cg, closure)
+    if (identity in cg.active and not walker.is_ours) or len(cg.active) > MAX_DEPTH:
+        raise Refusal(f"recursion cannot run on a device, and {name}() calls itself: write a loop")
+    cg.active.append(identity)
+    try:
+        result = walker.run(arguments)
+    finally:
+        cg.active.pop()
+    if holds_memory_since(result, walker.serial):
+        raise Refusal(
+            f"a private or local array cannot be returned from {name}(), which made it: "
+            "make it in the caller and pass it in"
+        )
+    if not any(isinstance(getattr(each, "value", None), Closure) for each in members(result)):
+        cg.cells = {cell: value for cell, value in cg.cells.items() if cell[0] != walker.serial}
+    return result
+
+
+def bind(
+    closure: Closure, args: Sequence[Value], keywords: Mapping[str, Value]
+) -> dict[str, Value]:
+    """The value of each parameter, as Python would bind them."""
+    code = closure.code
+    if code.co_flags & inspect.CO_VARKEYWORDS:
+        raise Refusal(f"{code.co_name}() takes **keywords, which cannot be used on a device")
+    is_plain = not (keywords or code.co_kwonlyargcount or code.co_flags & inspect.CO_VARARGS)
+    if is_plain and len(args) == code.co_argcount:
+        return dict(zip(code.co_varnames, args, strict=False))
+    try:
+        bound = _signature(closure, code).bind(*args, **keywords)
+    except TypeError as error:
+        raise Refusal(f"{code.co_name}(): {error}", TypeError) from None
+    bound.apply_defaults()
+    return {
+        name: each if isinstance(each, Value) else make_tuple(each)
+        for name, each in bound.arguments.items()
+    }
+
+
+def _signature(closure: Closure, code: CodeType) -> inspect.Signature:
+    """`inspect.signature` would evaluate annotations, and needs a real function."""
+    kind = inspect.Parameter
+    names, star, _ = inspect.getargs(code)
+    positional = names[: code.co_argcount]
+    defaults = dict(zip(positional[::-1], closure.defaults[::-1], strict=False))
+    defaults |= closure.keyword_defaults
+    kinds: dict[str, Any] = dict.fromkeys(positional, kind.POSITIONAL_OR_KEYWORD)
+    kinds |= dict.fromkeys(positional[: code.co_posonlyargcount], kind.POSITIONAL_ONLY)
+    kinds |= {star: kind.VAR_POSITIONAL} if star else {}
+    kinds |= dict.fromkeys(names[code.co_argcount :], kind.KEYWORD_ONLY)
+    return inspect.Signature(
+        [kind(name, each, default=defaults.get(name, kind.empty)) for name, each in kinds.items()]
+    )

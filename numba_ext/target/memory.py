@@ -1,0 +1,113 @@
+"""The layout of arrays, and access to their elements."""
+
+import operator
+from collections.abc import Sequence
+
+from llvmlite import ir
+from numba.core import types
+
+from numba_ext.forms import markers
+from numba_ext.forms.sites import Site, Slot
+from numba_ext.target.casts import complex_parts, lower
+from numba_ext.target.codegen import I8, I32, I64, Codegen, llvm_type
+from numba_ext.target.diagnostics import Refusal
+from numba_ext.target.values import Array, Complex, Constant, Scalar, Value, is_boolean, is_integer
+
+
+def element_layout(dtype: types.Type) -> ir.Type:
+    if isinstance(dtype, types.Complex):
+        return ir.LiteralStructType([llvm_type(dtype.underlying_float)] * 2)
+    return I8 if dtype == types.boolean else llvm_type(dtype)
+
+
+def multiply(cg: Codegen, x: Value, y: Value) -> Value:
+    for one, other in ((x, y), (y, x)):
+        if isinstance(one, Constant) and one.value == 1:
+            return other
+    return cg.call(operator.mul, x, y)
+
+
+def product(cg: Codegen, sizes: Sequence[Value]) -> Value:
+    total: Value = Constant(1)
+    for size in sizes:
+        total = multiply(cg, total, size)
+    return total
+
+
+def contiguous_strides(cg: Codegen, shape: Sequence[Value], layout: str = "C") -> list[Value]:
+    direction = 1 if layout == "F" else -1
+    strides: list[Value] = [Constant(1)]
+    for extent in shape[::direction][:-1]:
+        strides.append(multiply(cg, strides[-1], extent))
+    return strides[::direction] if shape else []
+
+
+def position(cg: Codegen, index: Value, extent: Value, template: str, checked: bool) -> Value:
+    """The place from 0 that an index means. `template` takes the index and the extent."""
+    if is_boolean(index) or not is_integer(index):
+        raise Refusal(f"an index must be an integer, not {index}", IndexError)
+    if isinstance(index, Constant):
+        index = Constant(max(-(2**63), min(int(index.value), 2**63 - 1)))
+        if isinstance(extent, Constant) and -extent.value <= index.value < extent.value:
+            return Constant(index.value % extent.value)
+    unsigned = index.type == types.uint64
+    site = I64(markers.UNCHECKED)
+    if checked:
+        slots = Slot("uint" if unsigned else "index"), Slot("int")
+        site = cg.add_site(Site(cg.location, IndexError, slots, template, cg.stack[-1].expression))
+    operands = (lower(cg, each, types.int64) for each in (index, extent))
+    marker = markers.UNSIGNED_INDEX if unsigned else markers.INDEX
+    return Scalar(types.int64, cg.marker(marker, I64, *operands, site))
+
+
+def array_position(cg: Codegen, array: Array, axis: int, index: Value) -> Value:
+    template = f"index {{}} is out of bounds for axis {axis} with size {{}}"
+    return position(cg, index, array.shape[axis], template, cg.options.boundscheck)
+
+
+def address(cg: Codegen, array: Array, positions: Sequence[Value]) -> ir.Value:
+    """The address at these positions along the first axes. They are not checked."""
+    offset: Value | None = None
+    for place, stride in zip(positions, array.strides, strict=False):
+        term = multiply(cg, place, stride)
+        offset = cg.call(operator.add, offset, term) if offset else term
+    if offset is None:
+        return array.data
+    steps = [lower(cg, offset, types.int64)]
+    return cg.builder.gep(array.data, steps, source_etype=element_layout(array.dtype))
+
+
+def element_address(cg: Codegen, array: Array, indices: Sequence[Value]) -> ir.Value:
+    """The address of the element that a kernel's indices name, once they are checked."""
+    if len(indices) != array.ndim:
+        raise Refusal(f"{array} takes {array.ndim} indices, not {len(indices)}", IndexError)
+    return address(cg, array, [array_position(cg, array, *each) for each in enumerate(indices)])
+
+
+def load(cg: Codegen, pointer: ir.Value, dtype: types.Type) -> Value:
+    if isinstance(dtype, types.Complex):
+        halves = _halves(cg, pointer, dtype)
+        return Complex(tuple(load(cg, each, dtype.underlying_float) for each in halves))
+    loaded = cg.builder.load(pointer, typ=element_layout(dtype))
+    if dtype == types.boolean:
+        loaded = cg.builder.icmp_unsigned("!=", loaded, I8(0))
+    return Scalar(dtype, loaded)
+
+
+def store(cg: Codegen, pointer: ir.Value, dtype: types.Type, value: Value) -> None:
+    if isinstance(dtype, types.Complex):
+        for half, part in zip(_halves(cg, pointer, dtype), complex_parts(cg, value), strict=True):
+            store(cg, half, dtype.underlying_float, part)
+        return
+    lowered = lower(cg, value, dtype)
+    cg.builder.store(cg.builder.zext(lowered, I8) if dtype == types.boolean else lowered, pointer)
+
+
+def require_writable(array: Array) -> None:
+    if not array.tag.writable:
+        raise Refusal("a captured NumPy array is read-only: pass a device array", ValueError)
+
+
+def _halves(cg: Codegen, pointer: ir.Value, dtype: types.Complex) -> list[ir.Value]:
+    layout = element_layout(dtype)
+    return [cg.builder.gep(pointer, [I32(0), I32(n)], True, source_etype=layout) for n in (0, 1)]

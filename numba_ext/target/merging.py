@@ -1,0 +1,183 @@
+"""One value from several: where paths meet, at the head of a loop, and in a conditional choice.
+
+A *pattern* is a value whose scalars have a kind but no code. It describes what several values
+have in common.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from llvmlite import ir
+from numba.core import types
+
+from numba_ext.target import promotion
+from numba_ext.target.casts import expand, lower
+from numba_ext.target.codegen import Codegen, llvm_type
+from numba_ext.target.diagnostics import Refusal
+from numba_ext.target.keys import exact_key
+from numba_ext.target.types import GENERIC
+from numba_ext.target.values import (
+    NONE,
+    Address,
+    Array,
+    Complex,
+    Constant,
+    Maybe,
+    Origin,
+    Range,
+    Record,
+    Scalar,
+    Storage,
+    Unsure,
+    Value,
+    combine,
+    is_none,
+    is_number,
+    is_text,
+    map_scalars,
+    members,
+)
+
+UNASSIGNED = Constant(object())
+_FLAG = Scalar(types.boolean, None)
+
+
+class MismatchError(Exception):
+    """Two values cannot share a variable."""
+
+
+def join(cg: Codegen, values: Iterable[Value], subject: str) -> Value:
+    """The pattern of a variable that may hold any of `values`."""
+    pattern, *others = values
+    for other in others:
+        try:
+            pattern = _join(cg, pattern, other)
+        except MismatchError:
+            first, second = (_assigned(each) for each in (pattern, other))
+            detail = "differs" if str(first) == str(second) else f"is {first} or {second}"
+            raise Refusal(
+                f"{subject} {detail} depending on the path taken; on a device it must have one type"
+            ) from None
+    return pattern
+
+
+def _assigned(value: Value) -> Value:
+    return value.parts[1] if isinstance(value, Unsure) else value
+
+
+def _join(cg: Codegen, x: Value, y: Value) -> Value:
+    if isinstance(x, Constant) and isinstance(y, Constant) and _same_constant(x, y):
+        return x
+    for wrapper, absent in ((Unsure, UNASSIGNED), (Maybe, NONE)):
+        if any(isinstance(each, wrapper) or _is(each, absent) for each in (x, y)):
+            inner = [each.parts[1] if isinstance(each, wrapper) else each for each in (x, y)]
+            first, *rest = (each for each in inner if not _is(each, absent))
+            return wrapper((_FLAG, _join(cg, first, rest[0]) if rest else first))
+    if is_number(x) and is_number(y):
+        return _number(promotion.common(x.type, y.type))
+    if is_text(x) and is_text(y):
+        return Scalar(x.type, None)
+    if isinstance(x.type, Address) and isinstance(y.type, Address):
+        return Scalar(x.type if x.type == y.type else Address(GENERIC), None)
+    x, y = expand(cg, x), expand(cg, y)
+    if not (isinstance(x, Record) and isinstance(y, Record) and type(x) is type(y)):
+        raise MismatchError
+    tag = _join_storage(x.tag, y.tag) if isinstance(x, Array) else x.tag
+    if len(x.parts) != len(y.parts) or not (isinstance(x, Array) or x.tag == y.tag):
+        raise MismatchError
+    parts = tuple(_join(cg, *pair) for pair in zip(x.parts, y.parts, strict=True))
+    return type(x)(parts, tag=tag)
+
+
+def _is(value: Value, absent: Constant) -> bool:
+    return isinstance(value, Constant) and value.value is absent.value
+
+
+def _same_constant(x: Constant, y: Constant) -> bool:
+    return x.value is y.value or exact_key(x.value) == exact_key(y.value)
+
+
+def _number(kind: types.Type) -> Value:
+    if isinstance(kind, types.Complex):
+        return Complex((Scalar(kind.underlying_float, None),) * 2)
+    return Scalar(kind, None)
+
+
+def _join_storage(x: Storage, y: Storage) -> Storage:
+    if x.dtype != y.dtype:
+        raise MismatchError
+    return Storage(
+        x.dtype,
+        x.space if x.space == y.space else GENERIC,
+        x.layout if x.layout == y.layout else "A",
+        x.writable and y.writable,
+        x.roots | y.roots,
+    )
+
+
+def generalize(cg: Codegen, value: Value) -> Value:
+    """The pattern of a variable that starts as `value` and then changes."""
+    if is_number(value):
+        return _number(value.type)
+    if isinstance(record := expand(cg, value), Record) and not isinstance(record, Array | Range):
+        return record.with_parts(generalize(cg, part) for part in record.parts)
+    return value
+
+
+def alike(x: Value, y: Value) -> bool:
+    """Whether two patterns are the same."""
+    if isinstance(x, Record) and isinstance(y, Record):
+        same_record = type(x) is type(y) and x.tag == y.tag and len(x.parts) == len(y.parts)
+        return same_record and all(map(alike, x.parts, y.parts))
+    if isinstance(x, Constant) and isinstance(y, Constant):
+        return _same_constant(x, y)
+    return isinstance(x, Scalar) and isinstance(y, Scalar) and x.kind == y.kind
+
+
+def scalars(pattern: Value) -> list[Scalar]:
+    return [each for each in members(pattern) if isinstance(each, Scalar)]
+
+
+def flatten(cg: Codegen, value: Value, pattern: Value) -> Iterator[Scalar]:
+    """The scalars of a value, converted to fit a pattern that covers it."""
+    if isinstance(pattern, Unsure | Maybe) and type(value) is not type(pattern):
+        absent = value is UNASSIGNED if isinstance(pattern, Unsure) else is_none(value)
+        yield from flatten(cg, Constant(not absent), _FLAG)
+        if absent:
+            for each in scalars(pattern.parts[1]):
+                yield Scalar(each.kind, llvm_type(each.kind)(None), frozenset())
+        else:
+            yield from flatten(cg, value, pattern.parts[1])
+    elif isinstance(pattern, Scalar):
+        yield Scalar(pattern.kind, lower(cg, value, pattern.kind), value.origin)
+    elif isinstance(pattern, Record):
+        record = expand(cg, value)
+        parts = record.parts if isinstance(record, Record) else (value, Constant(0))
+        for part, part_pattern in zip(parts, pattern.parts, strict=True):
+            yield from flatten(cg, part, part_pattern)
+
+
+def fill(pattern: Value, contents: Iterable[Scalar]) -> Value:
+    """The value that has a pattern's shape and these scalars."""
+    remaining = iter(contents)
+    return map_scalars(pattern, lambda _: next(remaining))
+
+
+def phi(
+    cg: Codegen, choices: Sequence[Scalar], blocks: Sequence[ir.Block], decider: Origin
+) -> Scalar:
+    if all(each.ir is choices[0].ir for each in choices):
+        return choices[0]
+    node = cg.builder.phi(choices[0].ir.type)
+    for choice, block in zip(choices, blocks, strict=True):
+        node.add_incoming(choice.ir, block)
+    return Scalar(choices[0].kind, node, combine([decider, *(each.origin for each in choices)]))
+
+
+def select(cg: Codegen, condition: Value, if_true: Value, if_false: Value) -> Value:
+    """`if_true if condition else if_false`, without a branch."""
+    if isinstance(condition, Constant):
+        return if_true if condition.value else if_false
+    pattern = join(cg, (if_true, if_false), "the value chosen")
+    test = lower(cg, condition, types.boolean)
+    pairs = zip(flatten(cg, if_true, pattern), flatten(cg, if_false, pattern), strict=True)
+    return fill(pattern, (Scalar(x.kind, cg.builder.select(test, x.ir, y.ir)) for x, y in pairs))

@@ -1,0 +1,127 @@
+"""The paths through a function that are being compiled, and how they meet."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from llvmlite import ir
+
+from numba_ext.target import merging
+from numba_ext.target.codegen import Cell, Codegen, llvm_type
+from numba_ext.target.diagnostics import Refusal
+from numba_ext.target.merging import UNASSIGNED
+from numba_ext.target.routine import RESULT
+from numba_ext.target.values import Array, Scalar, Value, combine, members
+
+Name = str | Cell
+
+
+class Path(NamedTuple):
+    """An open LLVM block, the variables at its end, and the conditions that led there."""
+
+    block: ir.Block
+    variables: dict[Name, Value]
+    conditions: tuple[Value, ...] = ()
+
+    def get(self, name: Name) -> Value:
+        return self.variables.get(name, UNASSIGNED)
+
+
+def describe(name: Name) -> str:
+    plain = name if isinstance(name, str) else name[1]
+    if plain.startswith("$"):
+        return "the result" if plain == RESULT else "this expression"
+    return repr(plain.partition(".")[0])
+
+
+def meet(cg: Codegen, paths: Sequence[Path]) -> Path:
+    """Join paths in a new block. What is the same on all of them stays what it was."""
+    if len(paths) == 1:
+        return paths[0]
+    variables: dict[Name, Value] = {}
+    patterns = {}
+    for name in {name: None for path in paths for name in path.variables}:
+        first, *others = values = [path.get(name) for path in paths]
+        if all(other is first for other in others):
+            variables[name] = first
+        else:
+            patterns[name] = merging.join(cg, values, describe(name))
+    block = cg.builder.append_basic_block("merge")
+    arrivals = [_jump(cg, path, patterns, block) for path in paths]
+    shared = _shared_conditions(paths)
+    decider = combine(each.origin for path in paths for each in path.conditions[len(shared) :])
+    cg.builder.position_at_end(block)
+    blocks = [path.block for path in paths]
+    merged = iter([merging.phi(cg, each, blocks, decider) for each in zip(*arrivals, strict=True)])
+    variables |= {name: merging.fill(pattern, merged) for name, pattern in patterns.items()}
+    return Path(block, variables, shared)
+
+
+def _shared_conditions(paths: Sequence[Path]) -> tuple[Value, ...]:
+    """The conditions before the one at which the paths parted."""
+    count = 0
+    for first, *others in zip(*(path.conditions for path in paths), strict=False):
+        if any(other is not first for other in others):
+            break
+        count += 1
+    return paths[0].conditions[:count]
+
+
+def _jump(cg: Codegen, path: Path, patterns: Mapping[Name, Value], to: ir.Block) -> list[Scalar]:
+    cg.builder.position_at_end(path.block)
+    carried = [
+        scalar
+        for name, pattern in patterns.items()
+        for scalar in merging.flatten(cg, path.get(name), pattern)
+    ]
+    cg.builder.branch(to)
+    return carried
+
+
+class LoopHead:
+    """The head of a loop, with a phi for each scalar of the variables thought to change in it."""
+
+    def __init__(self, cg: Codegen, entry: Path, patterns: dict[Name, Value]) -> None:
+        self._cg, self._entry, self._patterns = cg, entry, patterns
+        self._first_serial = cg.serial + 1
+        block = cg.builder.append_basic_block("loop")
+        cg.builder.position_at_end(block)
+        self._phis = [
+            Scalar(each.kind, cg.builder.phi(llvm_type(each.kind)))
+            for pattern in patterns.values()
+            for each in merging.scalars(pattern)
+        ]
+        phis = iter(self._phis)
+        changing = {name: merging.fill(pattern, phis) for name, pattern in patterns.items()}
+        self.path = Path(block, entry.variables | changing, entry.conditions)
+
+    def wider_patterns(self, repeats: Sequence[Path]) -> dict[Name, Value] | None:
+        """The patterns to try next, if the paths back to the head do not fit the present ones."""
+        wider = {}
+        for name in {name: None for path in repeats for name in path.variables}:
+            start, values = self.path.get(name), [path.get(name) for path in repeats]
+            own_cell = not isinstance(name, str) and name[0] >= self._first_serial
+            if own_cell or all(value is start for value in values):
+                continue
+            self._refuse_carried_memory(name, values)
+            pattern = merging.join(self._cg, [start, *values], describe(name))
+            if name not in self._patterns or not merging.alike(pattern, start):
+                wider[name] = pattern
+        return self._patterns | wider if wider else None
+
+    def close(self, repeats: Sequence[Path]) -> None:
+        for path in (self._entry, *repeats):
+            carried = _jump(self._cg, path, self._patterns, self.path.block)
+            for node, scalar in zip(self._phis, carried, strict=True):
+                node.ir.add_incoming(scalar.ir, path.block)
+
+    def _refuse_carried_memory(self, name: Name, values: Sequence[Value]) -> None:
+        if any(holds_memory_since(value, self._first_serial) for value in values):
+            raise Refusal(
+                f"{describe(name)} keeps an array made in this loop for the next iteration, "
+                "which reuses its memory: make the array before the loop"
+            )
+
+
+def holds_memory_since(value: Value, serial: int) -> bool:
+    """Whether a value may refer to an array that was made with this serial number or a later."""
+    return any(isinstance(each, Array) and max(each.tag.roots) >= serial for each in members(value))

@@ -1,0 +1,112 @@
+"""A function as the compiler walks it: blocks in which every statement is a call."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from numba_ext.spirv import graph
+from numba_ext.target.values import Constant
+
+
+class Global(NamedTuple):
+    name: str
+
+
+class Free(NamedTuple):
+    """A variable of an enclosing function."""
+
+    name: str
+
+
+# A string names a variable. Temporaries start with "$".
+Operand = str | Constant | Global | Free
+
+
+class Step(NamedTuple):
+    """`target = callee(*args, *star, **keywords)`, or `target = args[0]` without a callee."""
+
+    target: str | None
+    callee: Operand | None
+    args: tuple[Operand, ...]
+    line: int
+    text: str = ""
+    keywords: tuple[tuple[str, Operand], ...] = ()
+    star: Operand | None = None
+
+    @property
+    def reads(self) -> list[str]:
+        operands = (self.callee, *self.args, *(each for _, each in self.keywords), self.star)
+        return [each for each in operands if isinstance(each, str)]
+
+
+RESULT = "$result"
+
+
+@dataclass
+class Block:
+    """With two `targets`, `condition` picks the first. With none, the block returns `RESULT`."""
+
+    line: int
+    steps: list[Step] = field(default_factory=list)
+    targets: tuple[int, ...] = ()
+    condition: str | None = None
+    iterable: str | None = None  # In the head of a `for` loop, what it loops over.
+
+
+class Loop(NamedTuple):
+    """The blocks after a loop's head that lead back to it, and the variables that it assigns."""
+
+    blocks: list[int]
+    assigned: frozenset[str]
+
+
+class Routine:
+    def __init__(self, blocks: dict[int, Block]) -> None:
+        self.entry = min(blocks)
+        backwards = {label: block.targets[::-1] for label, block in blocks.items()}
+        self.order = graph.postorder(backwards, [self.entry])[::-1]
+        self.blocks = {label: blocks[label] for label in self.order}
+        self._rank = {label: rank for rank, label in enumerate(self.order)}
+        self._successors = {label: block.targets for label, block in self.blocks.items()}
+        self.live = self._liveness()
+        self.loops = self._loops()
+
+    def body_of(self, head: int) -> list[int]:
+        """All of a `for` loop's body, also the parts that end in `break` or `return`."""
+        first = self.blocks[head].targets[0]
+        return sorted(graph.reachable(self._dominator_tree, [first]), key=self._rank.__getitem__)
+
+    @cached_property
+    def _dominator_tree(self) -> dict[int, list[int]]:
+        return graph.dominator_tree(self._successors, self.entry)
+
+    def _liveness(self) -> dict[int, set[str]]:
+        live: dict[int, set[str]] = {label: set() for label in self.order}
+        changed = True
+        while changed:
+            changed = False
+            for label in reversed(self.order):
+                block = self.blocks[label]
+                names = set().union(*(live[target] for target in block.targets))
+                names.update([block.condition or RESULT] if len(block.targets) != 1 else [])
+                for step in reversed(block.steps):
+                    forwards = step.callee is None and str(step.target).startswith("$")
+                    if not forwards or step.target in names:
+                        names.discard(step.target or "")
+                        names.update(step.reads)
+                if names != live[label]:
+                    live[label], changed = names, True
+        return live
+
+    def _loops(self) -> dict[int, Loop]:
+        sources = graph.reverse(self._successors)
+        loops = {}
+        for head, rank in self._rank.items():
+            if latches := [label for label in sources[head] if self._rank[label] >= rank]:
+                inside = graph.reachable(sources, latches, head.__eq__) | {head}
+                steps = (step for label in inside for step in self.blocks[label].steps)
+                loops[head] = Loop(
+                    sorted(inside - {head}, key=self._rank.__getitem__),
+                    frozenset(step.target for step in steps if step.target),
+                )
+        return loops

@@ -1,0 +1,19 @@
+"""Stand-ins for the parts of Python's syntax that are no function, so that all can be called."""
+
+import enum
+
+
+class Syntax(enum.Enum):
+    BUILD_TUPLE = enum.auto()  # (*members)
+    UNPACK = enum.auto()  # (iterable, count)
+    RAISE = enum.auto()  # (exception)
+    REFUSE = enum.auto()  # (cause): what was written cannot run on a device.
+    DEFINE = enum.auto()  # (code, defaults): an inner function.
+
+    # A `for` loop is a cursor that moves over an iterable, which itself never changes.
+    ITERABLE = enum.auto()  # (value)
+    FIRST = enum.auto()  # (iterable) gives a cursor.
+    HAS_ITEM = enum.auto()  # (iterable, cursor)
+    ITEM = enum.auto()  # (iterable, cursor)
+    NEXT = enum.auto()  # (iterable, cursor) gives a cursor.
+    UNROLLS = enum.auto()  # (iterable) gives a constant.

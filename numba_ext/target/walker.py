@@ -1,0 +1,250 @@
+"""Walk a routine once, folding constants, inferring types and emitting code as it goes.
+
+A branch on a constant is not followed, so its dead arm is never typed. A loop is compiled on a
+guess of its variables' types, and again if the way back to its head brings wider ones.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from types import CellType
+
+from numba.core import types
+
+from numba_ext.forms.sites import Location
+from numba_ext.target import merging, paths, reports
+from numba_ext.target.captures import is_library
+from numba_ext.target.casts import expand, lower
+from numba_ext.target.codegen import Cell, Codegen
+from numba_ext.target.diagnostics import PathEnds, Place, Refusal
+from numba_ext.target.functions import Closure
+from numba_ext.target.paths import LoopHead, Name, Path
+from numba_ext.target.routine import RESULT, Free, Global, Operand, Routine, Step
+from numba_ext.target.syntax import Syntax
+from numba_ext.target.values import Constant, Scalar, Tuple, Unsure, Value, is_none
+
+MAX_UNROLLED = 4096
+MAX_STEPS = 500_000
+_MAX_GUESSES = 32
+_RETURN = -1
+
+
+class Walker:
+    """One call of one function."""
+
+    def __init__(self, cg: Codegen, closure: Closure, routine: Routine) -> None:
+        self.cg, self.closure, self.routine = cg, closure, routine
+        self.serial = cg.next_serial()
+        # Our own functions are part of the language: what goes wrong there is the caller's line.
+        self.is_ours = is_library(closure.namespace.get("__name__"))
+        self.cells = {**closure.cells, **{n: (self.serial, n) for n in closure.code.co_cellvars}}
+        self.waiting: dict[int, list[Path]] = {}
+        self.variables: dict[Name, Value] = {}
+        self.latest: dict[str, Value] = {}
+        self.assignments: dict[tuple[int, str], Value] = {}
+
+    def run(self, arguments: Mapping[str, Value]) -> Value:
+        """Compile the function where the builder stands, and leave the builder after it."""
+        cg = self.cg
+        variables: dict[Name, Value] = {f"$arg.{name}": each for name, each in arguments.items()}
+        self.waiting[self.routine.entry] = [Path(cg.builder.block, variables | cg.cells)]
+        self.walk(self.routine.order)
+        if returns := self.waiting.get(_RETURN):
+            with self.noting_errors():
+                self.stand_at(self.closure.code.co_firstlineno)
+                self.enter(paths.meet(cg, returns))
+                return self.variables[RESULT]
+        raise PathEnds
+
+    @contextmanager
+    def noting_errors(self) -> Iterator[None]:
+        """An error ends only its path: another may yet ask for the constant that removes it."""
+        stack, depth = self.cg.stack, len(self.cg.stack)
+        if not self.is_ours:
+            stack.append(stack[-1])
+        try:
+            yield
+        except Refusal as refusal:
+            self.cg.errors.append(refusal.at(stack[1:] or stack))
+        except PathEnds:
+            pass
+        finally:
+            del stack[depth:]
+
+    def stand_at(self, line: int, expression: str = "") -> None:
+        if not self.is_ours:
+            code = self.closure.code
+            self.cg.stack[-1] = Place(Location(code.co_filename, line, code.co_name), expression)
+
+    def walk(self, labels: Iterable[int]) -> None:
+        for label in labels:
+            if label in self.waiting:
+                self.visit(label)
+
+    def visit(self, label: int) -> None:
+        is_loop = label in self.routine.loops
+        path = self.arrive(label)
+        if path and is_loop and self.unrolls(label, path):
+            self.unroll(label, path)
+        elif path and is_loop:
+            self.loop(label, path)
+        elif path:
+            self.compile_block(label, path)
+
+    def arrive(self, label: int) -> Path | None:
+        if arrivals := self.waiting.pop(label, None):
+            with self.noting_errors():
+                self.stand_at(self.routine.blocks[label].line)
+                return paths.meet(self.cg, arrivals)
+        return None
+
+    def unrolls(self, head: int, path: Path) -> bool:
+        if (name := self.routine.blocks[head].iterable) is None:
+            return False
+        return bool(self.cg.known(self.cg.call(Syntax.UNROLLS, path.get(name)), "unrolling"))
+
+    def unroll(self, head: int, path: Path | None) -> None:
+        body = self.routine.body_of(head)
+        while path:
+            self.compile_block(head, path)
+            self.cg.unrolled += body[0] in self.waiting
+            self.check_size(head)
+            self.walk(body)
+            path = self.arrive(head)
+
+    def check_size(self, label: int) -> None:
+        cg = self.cg
+        if cg.unrolled > MAX_UNROLLED:
+            cause = f"a kernel may unroll at most {MAX_UNROLLED} iterations in all: use range"
+        elif cg.steps > MAX_STEPS:
+            cause = f"with its helpers inlined, the kernel has over {MAX_STEPS} operations"
+        else:
+            return
+        with self.noting_errors():
+            self.stand_at(self.routine.blocks[label].line)
+            raise Refusal(cause, ValueError)
+        raise cg.errors[-1]
+
+    def loop(self, head: int, entry: Path) -> None:
+        cg, loop = self.cg, self.routine.loops[head]
+        changing = [name for name in entry.variables if name in loop.assigned]
+        patterns: dict[Name, Value] = {
+            name: merging.generalize(cg, entry.get(name)) for name in changing
+        }
+        for _ in range(_MAX_GUESSES):
+            waiting = {label: list(each) for label, each in self.waiting.items()}
+            blocks, errors, unrolled = len(cg.function.blocks), len(cg.errors), cg.unrolled
+            first_uses = dict(cg.first_uses)
+            start = LoopHead(cg, entry, patterns)
+            self.compile_block(head, start.path)
+            self.walk(loop.blocks)
+            repeats, wider = self.waiting.pop(head, []), None
+            with self.noting_errors():
+                self.stand_at(self.routine.blocks[head].line)
+                if not (wider := start.wider_patterns(repeats)):
+                    start.close(repeats)
+            if not wider:
+                return
+            del cg.function.blocks[blocks:], cg.errors[errors:]
+            self.waiting, patterns = waiting, wider
+            cg.unrolled, cg.first_uses = unrolled, first_uses
+        raise Refusal("the types of this loop's variables keep changing").at(cg.stack[-1:])
+
+    def enter(self, path: Path) -> None:
+        self.cg.builder.position_at_end(path.block)
+        self.variables = dict(path.variables)
+        self.cg.cells = {name: each for name, each in path.variables.items() if type(name) is tuple}
+
+    def compile_block(self, label: int, path: Path) -> None:
+        cg, block = self.cg, self.routine.blocks[label]
+        cg.steps += len(block.steps)
+        self.check_size(label)
+        with self.noting_errors():
+            self.enter(path)
+            for step in block.steps:
+                self.stand_at(step.line, step.text)
+                self.execute(step)
+            if block.condition is None:
+                self.leave((*block.targets, _RETURN)[0], path.conditions)
+            else:
+                self.branch(cg.call(bool, self.read(block.condition)), block.targets, path)
+
+    def branch(self, condition: Value, targets: tuple[int, ...], path: Path) -> None:
+        if isinstance(condition, Constant):
+            self.leave(targets[not condition.value], path.conditions)
+            return
+        builder, test = self.cg.builder, lower(self.cg, condition, types.boolean)
+        arms = [builder.append_basic_block("arm") for _ in targets]
+        builder.cbranch(test, *arms)
+        for arm, target in zip(arms, targets, strict=True):
+            builder.position_at_end(arm)
+            self.leave(target, (*path.conditions, Scalar(types.boolean, test, condition.origin)))
+
+    def leave(self, target: int, conditions: tuple[Value, ...]) -> None:
+        live = sorted(self.routine.live.get(target, {RESULT}) & self.variables.keys(), key=str)
+        variables: dict[Name, Value] = {name: self.variables[name] for name in live}
+        path = Path(self.cg.builder.block, variables | self.cg.cells, conditions)
+        self.waiting.setdefault(target, []).append(path)
+
+    def execute(self, step: Step) -> None:
+        if step.callee is not None:
+            result = self.call(step)
+        elif isinstance(source := step.args[0], str) and source.startswith("$"):
+            if source not in self.variables:  # Numba forwards stack slots that nothing reads.
+                return
+            result = self.variables[source]
+        else:
+            result = self.read(source)
+        if step.target:
+            self.assign(step.target, result)
+            if not step.target.startswith("$"):
+                name = step.target.partition(".")[0]
+                self.assignments[step.line, name] = self.latest[name] = result
+
+    def call(self, step: Step) -> Value:
+        assert step.callee is not None
+        callee, args = self.read(step.callee), list(map(self.read, step.args))
+        if step.star:
+            if not isinstance(more := expand(self.cg, self.read(step.star)), Tuple):
+                raise Refusal(f"the argument after * must be a tuple, not {more}", TypeError)
+            args += more.parts
+        if isinstance(callee, Constant) and callee.value is Syntax.DEFINE:
+            return self.define(*args)
+        self.cg.variables = self.latest
+        return self.cg.call(callee, *args, **{key: self.read(each) for key, each in step.keywords})
+
+    def define(self, code: Value, packed: Value, *defaults: Value) -> Value:
+        assert isinstance(code, Constant)
+        if not is_none(packed) and isinstance(record := expand(self.cg, packed), Tuple):
+            defaults = record.parts
+        cells = {name: self.cells[name] for name in code.value.co_freevars}
+        return Constant(Closure(code.value, self.closure.namespace, cells, defaults))
+
+    def assign(self, name: str, value: Value) -> None:
+        cell = self.cells.get(name)
+        if isinstance(cell, CellType):
+            raise Refusal(f"{name!r} belongs to a function on the host, and cannot be assigned")
+        if cell:
+            self.cg.cells[cell] = value
+        else:
+            self.variables[name] = value
+
+    def read(self, operand: Operand) -> Value:
+        if isinstance(operand, Constant):
+            return operand
+        if isinstance(operand, Global):
+            return Constant(self.cg.captures.read_global(self.closure.namespace, operand.name))
+        name = operand.name if isinstance(operand, Free) else operand
+        cell: CellType | Cell | None = self.cells.get(name)
+        if isinstance(cell, CellType):
+            return Constant(self.cg.captures.read_cell(cell, name))
+        value = self.cg.cells.get(cell) if cell else self.variables.get(name)
+        if value is None or isinstance(value, Unsure):
+            return self.read_unsure(name, value)
+        return value
+
+    def read_unsure(self, name: str, value: Unsure | None) -> Value:
+        message = f"local variable {paths.describe(name)} is read before it is assigned"
+        if value is None:
+            raise Refusal(message, UnboundLocalError)
+        reports.require(self.cg, value.parts[0], UnboundLocalError, message)
+        return value.parts[1]
