@@ -18,4 +18,4 @@ def total(a, n):
 
 a = dpnp.ones(10, dtype="float32")
 nx.call_kernel(total, nx.Range(a.shape[0]), a, a.shape[0])  # or total[a.shape[0],](a, a.shape[0])
-print("Result:", a[0])  # Result: 11.
+print("Result:", float(a[0]))  # Result: 11.0

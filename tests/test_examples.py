@@ -32,7 +32,7 @@ def test_example_matches_numpy(name, capsys):
 
 def test_literal_sum_prints_its_result_and_nothing_else(capfd):
     status = run_in_new_process("literal_sum")
-    assert (status, *capfd.readouterr()) == (0, "Result: 11.\n", "")
+    assert (status, *capfd.readouterr()) == (0, "Result: 11.0\n", "")
 
 
 @pytest.mark.parametrize("arguments, name", [([], "mandelbrot.png"), (["set.png"], "set.png")])

@@ -1,0 +1,209 @@
+"""Compile a kernel, again with literals where it asks for them, and cache it by signature."""
+
+import itertools
+import logging
+import sys
+import time
+import traceback
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+from numba.core import event, types
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.errors import ForceLiteralArg
+
+from numba_ext.dispatcher.declaration import Declaration
+from numba_ext.dispatcher.variant import Variant
+from numba_ext.errors import RecompileWarning
+from numba_ext.spirv.emitter import helper
+from numba_ext.target.captures import is_library
+from numba_ext.target.compiler import Job, compile_kernel, parameters
+from numba_ext.target.options import Options
+
+T = TypeVar("T")
+ArgumentTypes = tuple[types.Type, ...]
+# Types a launch's arguments, with the values of the named parameters as literals.
+Infer = Callable[[frozenset[str]], ArgumentTypes]
+
+MAX_VARIANTS = 512
+WARN_ABOVE_VARIANTS = 32
+
+logger = logging.getLogger("numba_ext")
+
+
+class CacheInfo(NamedTuple):
+    """`hits` counts the launches that found their variant in memory, `misses` the compiles."""
+
+    hits: int
+    misses: int
+    disk_hits: int
+    compile_seconds: float
+    variants: int
+
+
+class Dispatcher:
+    """The variants of one kernel. It knows no queue and needs no device."""
+
+    def __init__(self, py_func: Any, declaration: Declaration) -> None:
+        self.py_func = py_func
+        self.declaration = declaration
+        self.parameters = parameters(py_func)
+        self._options = Options(**declaration.codegen)
+        self._clock = itertools.count(1)
+        self._has_warned = False
+        self.cache_clear()
+
+    def cache_clear(self) -> None:
+        """Forget the variants in memory, and reset the counts."""
+        self._forget()
+        self._hits = self._misses = self._disk_hits = 0
+        self._compile_seconds = 0.0
+
+    def cache_info(self) -> CacheInfo:
+        counts = self._hits, self._misses, self._disk_hits
+        return CacheInfo(*counts, self._compile_seconds, len(self._variants))
+
+    def _forget(self) -> None:
+        self._variants: dict[Job, Variant] = {}
+        # The jobs that ended in ForceLiteralArg, with the parameters that they asked for.
+        self._requests: dict[Job, frozenset[str]] = {}
+        # What the launcher has worked out from the variants; it goes when any of them does.
+        self.plans: dict[Any, Any] = {}
+
+    def dispatch(self, infer: Infer, ndim: int, has_groups: bool) -> Variant:
+        """The variant for a launch. Each round marks more parameters, so the rounds end."""
+        literals = self.declaration.static
+        while True:
+            job = self._job(infer(literals), ndim, has_groups)
+            outcome = self._cached(job) or self._compile_once(job)
+            if isinstance(outcome, Variant):
+                return outcome
+            assert not outcome <= literals
+            literals |= outcome
+
+    def count_hit(self, variant: Variant) -> None:
+        self._hits += 1
+        variant.last_used = next(self._clock)
+
+    def _job(self, argument_types: ArgumentTypes, ndim: int, has_groups: bool) -> Job:
+        declared = self.declaration.declared
+        return Job(self.py_func, argument_types, ndim, has_groups, self._options, declared)
+
+    def _cached(self, job: Job) -> Variant | frozenset[str] | None:
+        if (variant := self._variants.get(job)) is None:
+            return self._requests.get(job)
+        if changed := variant.captures.changed():
+            logger.debug("%s: dropping its variants, since %s has changed", self._name, changed)
+            self._forget()
+            return None
+        self.count_hit(variant)
+        return variant
+
+    @global_compiler_lock
+    def _compile_once(self, job: Job) -> Variant | frozenset[str]:
+        if outcome := self._cached(job):  # Another thread was first.
+            return outcome
+        logger.debug("%s: compiling for %s, %s", self._name, job.argument_types, self._reason(job))
+        start = time.perf_counter()
+        try:
+            variant = self._compile(job)
+        except ForceLiteralArg as request:
+            names = frozenset(self.parameters[position] for position in request.requested_args)
+            logger.debug("%s: it asks for the value of %s", self._name, ", ".join(sorted(names)))
+            if len(self._requests) >= 4 * MAX_VARIANTS:
+                del self._requests[next(iter(self._requests))]
+            self._requests[job] = names
+            return names
+        finally:
+            self._compile_seconds += time.perf_counter() - start
+        self._keep(variant)
+        return variant
+
+    def _compile(self, job: Job) -> Variant:
+        helper.start()  # It gets ready while we type.
+        details = {"dispatcher": self, "args": job.argument_types, "return_type": types.none}
+        with event.trigger_event("numba:compile", data=details):
+            compiled = compile_kernel(job)
+        self._misses += 1
+        return Variant(job, compiled.program, compiled.captures)
+
+    def _keep(self, variant: Variant) -> None:
+        if len(self._variants) >= MAX_VARIANTS:
+            # A launch in flight holds its own reference to what it runs.
+            del self._variants[min(self._variants.values(), key=lambda each: each.last_used).job]
+            self.plans = {}
+        variant.last_used = next(self._clock)
+        self._variants[variant.job] = variant
+        if len(self._variants) > WARN_ABOVE_VARIANTS and not self._has_warned:
+            self._has_warned = True
+            warnings.warn(self._churn(), RecompileWarning, stacklevel=_caller_level())
+
+    @property
+    def _name(self) -> str:
+        return str(self.py_func.__qualname__)
+
+    def _reason(self, job: Job) -> str:
+        if not self._variants:
+            return "as it has no variant yet"
+        latest = next(reversed(self._variants))
+        changes = [
+            f"{name} was {old} and is {new}"
+            for name, old, new in zip(
+                self.parameters, latest.argument_types, job.argument_types, strict=True
+            )
+            if old != new
+        ]
+        return "as " + (", ".join(changes) or "the kind of index space is new")
+
+    def _churn(self) -> str:
+        columns = zip(*(job.argument_types for job in self._variants), strict=True)
+        seen = dict(
+            zip(self.parameters, (list(dict.fromkeys(each)) for each in columns), strict=True)
+        )
+        name = max(seen, key=lambda each: len(seen[each]))
+        latest = ", ".join(repr(getattr(each, "literal_value", each)) for each in seen[name][-3:])
+        return (
+            f"the kernel {self._name}() has been compiled {len(self._variants)} times, because "
+            f"{name!r} keeps changing (lately {latest}); can it be an ordinary argument?"
+        )
+
+    @property
+    def signatures(self) -> list[ArgumentTypes]:
+        """One entry for each set of argument types and literal values."""
+        return list(self._by_signature())
+
+    def inspect_types(self, file: Any = None, signature: ArgumentTypes | None = None) -> None:
+        """Print the type that each variable gets, line by line."""
+        listings = self._inspect(signature, lambda variant: variant.program.listing)
+        print(
+            *(listings.values() if isinstance(listings, dict) else [listings]),
+            sep="\n\n",
+            file=file,
+        )
+
+    def inspect_llvm(self, signature: ArgumentTypes | None = None) -> Any:
+        """The LLVM IR of one signature, or a dict with that of each."""
+        return self._inspect(signature, lambda variant: variant.shown_form().llvm_ir)
+
+    def inspect_spirv(self, signature: ArgumentTypes | None = None) -> Any:
+        """The SPIR-V module, as bytes, of one signature, or a dict with that of each."""
+        return self._inspect(signature, lambda variant: variant.shown_form().spirv)
+
+    def _by_signature(self) -> Mapping[ArgumentTypes, Variant]:
+        return {job.argument_types: variant for job, variant in list(self._variants.items())}
+
+    def _inspect(
+        self, signature: ArgumentTypes | None, view: Callable[[Variant], T]
+    ) -> T | dict[ArgumentTypes, T]:
+        variants = self._by_signature()
+        if signature is None:
+            return {each: view(variant) for each, variant in variants.items()}
+        return view(variants[tuple(signature)])
+
+
+def _caller_level() -> int:
+    """The `stacklevel` of the first frame outside this package."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe(1)))
+    ours = itertools.takewhile(lambda frame: is_library(frame.f_globals.get("__name__")), frames)
+    return 1 + sum(1 for _ in ours)

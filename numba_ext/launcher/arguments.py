@@ -1,0 +1,171 @@
+"""A launch's arguments: an exact key for the quick path, and Numba types for the slow one."""
+
+import enum
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import dpctl
+import dpnp
+import numpy as np
+from dpnp import tensor
+from numba.core import types
+
+from numba_ext.errors import NoDeviceError
+from numba_ext.kernel_api import LocalAccessor
+from numba_ext.launcher.discovery import NO_DEVICE
+from numba_ext.target.keys import exact_key
+from numba_ext.target.types import (
+    ELEMENT_TYPES,
+    LOCAL,
+    DeviceArray,
+    literal_type,
+    scalar_type,
+    tuple_class,
+)
+
+Key = list[object]
+Leaves = list[Any]
+Describer = Callable[[Any, Key, Leaves], None]
+
+
+def _usm_array(array: Any, key: Key, leaves: Leaves) -> None:
+    key += array.dtype, array.shape, array.strides, array.flags.writable, array.sycl_queue
+    leaves.append(array)
+
+
+def _dpnp_array(array: Any, key: Key, leaves: Leaves) -> None:
+    _usm_array(array.get_array(), key, leaves)
+
+
+def _integer(number: int, key: Key, leaves: Leaves) -> None:
+    key.append(int if -(2**63) <= number < 2**63 else (int, -(2**63) <= number < 2**64))
+    leaves.append(number)
+
+
+def _number(number: Any, key: Key, leaves: Leaves) -> None:
+    key.append(type(number))
+    leaves.append(number)
+
+
+def _accessor(accessor: LocalAccessor, key: Key, leaves: Leaves) -> None:
+    key += LocalAccessor, accessor.dtype, accessor.shape
+    leaves.append(accessor)
+
+
+def _other(value: Any, key: Key, leaves: Leaves) -> None:
+    if isinstance(value, tuple):
+        key.append((type(value), len(value)))
+        for member in value:
+            DESCRIBERS.get(type(member), _other)(member, key, leaves)
+    elif (array := as_device_array(value)) is not None:
+        _usm_array(array, key, leaves)
+    else:
+        key.append((object, exact_key(value)))
+        leaves.append(value)
+
+
+DESCRIBERS: dict[type, Describer] = {
+    dpnp.ndarray: _dpnp_array,
+    tensor.usm_ndarray: _usm_array,
+    LocalAccessor: _accessor,
+    int: _integer,
+    **dict.fromkeys((bool, float, complex, *(each.type for each in ELEMENT_TYPES)), _number),
+}
+
+
+def describe(values: tuple[Any, ...], key: Key) -> Leaves:
+    """Add to `key` all but the numbers' values and the arrays' addresses; flatten the tuples."""
+    leaves: Leaves = []
+    for value in values:
+        DESCRIBERS.get(type(value), _other)(value, key, leaves)
+    return leaves
+
+
+def as_device_array(value: Any) -> Any:
+    """A `usm_ndarray` over the same memory, or None if the value is no device array."""
+    if isinstance(value, tensor.usm_ndarray | dpnp.ndarray):
+        return dpnp.get_usm_ndarray(value)
+    if isinstance(value, type) or not hasattr(value, "__sycl_usm_array_interface__"):
+        return None
+    return tensor.asarray(value, copy=False)
+
+
+def leaf_names(arguments: Mapping[str, Any]) -> Iterator[str]:
+    """How the user would spell each flattened argument."""
+    for name, value in arguments.items():
+        if isinstance(value, tuple):
+            yield from leaf_names({f"{name}[{n}]": member for n, member in enumerate(value)})
+        else:
+            yield name
+
+
+def common_queue(kernel: str, arguments: Mapping[str, Any], leaves: Leaves) -> dpctl.SyclQueue:
+    named = zip(leaf_names(arguments), leaves, strict=True)
+    queues = {name: leaf.sycl_queue for name, leaf in named if type(leaf) is tensor.usm_ndarray}
+    if not queues:
+        if not dpctl.get_num_devices():
+            raise NoDeviceError(NO_DEVICE)
+        raise TypeError(
+            f"{kernel}() is given no array, so there is no queue to run it on: "
+            "pass at least one dpnp array"
+        )
+    (first, queue), *others = queues.items()
+    for name, other in others:
+        if other != queue:
+            raise ValueError(
+                f"the arguments {first!r} and {name!r} of {kernel}() are on different queues: "
+                f"move one with dpnp.asarray({name}, sycl_queue={first}.sycl_queue)"
+            )
+    return queue
+
+
+def argument_type(name: str, value: Any, literal: bool) -> types.Type:
+    """Strings, functions and other values that cannot exist at run time are always literals."""
+    if literal:
+        _check_constant(name, value)
+        return types.none if value is None else literal_type(value)
+    if isinstance(value, tuple):
+        members = [argument_type(f"{name}[{n}]", each, False) for n, each in enumerate(value)]
+        return types.BaseTuple.from_types(members, tuple_class(value))
+    if isinstance(value, LocalAccessor):
+        return DeviceArray(_element_type(name, value.dtype), len(value.shape), "C", LOCAL)
+    if (array := as_device_array(value)) is not None:
+        layout = "C" if array.flags.c_contiguous else "F" if array.flags.f_contiguous else "A"
+        return DeviceArray(_element_type(name, array.dtype), array.ndim, layout)
+    if isinstance(value, np.ndarray):
+        if not dpctl.get_num_devices():
+            raise NoDeviceError(NO_DEVICE)
+        raise TypeError(
+            f"the argument {name!r} is a NumPy array, which a device cannot reach: "
+            f"pass dpnp.asarray({name}), or for a constant use a tuple"
+        )
+    if type(value) is int and not -(2**63) <= value < 2**64:
+        raise OverflowError(f"the argument {name!r} is {value}, which does not fit in 64 bits")
+    if type(value) in DESCRIBERS:
+        return scalar_type(value)
+    return argument_type(name, value, literal=True)
+
+
+def _element_type(name: str, dtype: np.dtype[Any]) -> types.Type:
+    if dtype not in ELEMENT_TYPES:
+        raise TypeError(f"the argument {name!r} holds {dtype}, which kernels do not: use astype()")
+    return ELEMENT_TYPES[dtype]
+
+
+def _check_constant(name: str, value: Any) -> None:
+    if isinstance(value, tuple):
+        for member in value:
+            _check_constant(name, member)
+    elif isinstance(value, list | dict | set | np.ndarray) or as_device_array(value) is not None:
+        kind = "an array" if hasattr(value, "shape") else f"a {type(value).__name__}"
+        raise TypeError(f"the argument {name!r} is {kind}, which cannot be a constant: use a tuple")
+    elif not (
+        value is None
+        or scalar_type(value)
+        or isinstance(value, enum.Enum | np.dtype | range | slice)
+        or callable(value)
+    ):
+        raise TypeError(
+            f"the argument {name!r} is a {type(value).__name__}, which a kernel cannot take: "
+            "pass numbers, arrays, or a named tuple of them"
+        )

@@ -1,0 +1,63 @@
+"""What we keep on a device: built kernels and captured tables."""
+
+import os
+import threading
+import weakref
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import dpctl
+import dpctl.memory
+import dpctl.program
+
+from numba_ext.errors import BackendError
+from numba_ext.forms.entry import ENTRY_POINT
+from numba_ext.forms.form import Form
+from numba_ext.forms.program import Program
+
+_resident: weakref.WeakKeyDictionary[Form | Program, dict[Any, Any]] = weakref.WeakKeyDictionary()
+_lock = threading.RLock()
+
+# The driver's threads do not survive a fork.
+is_forked = False
+
+
+def _note_fork() -> None:
+    global is_forked
+    is_forked = "libur_adapter" in Path("/proc/self/maps").read_text(errors="replace")
+
+
+os.register_at_fork(after_in_child=_note_fork)
+
+
+def _once(owner: Form | Program, queue: dpctl.SyclQueue, make: Callable[[], Any]) -> Any:
+    place = queue.sycl_context, queue.sycl_device
+    with _lock:
+        made = _resident.setdefault(owner, {})
+        if place not in made:
+            made[place] = make()
+        return made[place]
+
+
+def built_kernel(form: Form, queue: dpctl.SyclQueue) -> Any:
+    def build() -> Any:
+        try:
+            program = dpctl.program.create_program_from_spirv(queue, form.spirv)
+        except dpctl.program.SyclProgramCompilationError as error:
+            message = f"the driver of {queue.sycl_device.name.strip()} could not build the kernel"
+            raise BackendError(f"{message}: {error}", form.llvm_ir) from None
+        return program.get_sycl_kernel(ENTRY_POINT)
+
+    return _once(form, queue, build)
+
+
+def uploaded_tables(program: Program, queue: dpctl.SyclQueue) -> list[Any]:
+    def upload(table: Any) -> Any:
+        memory = dpctl.memory.MemoryUSMDevice(max(table.nbytes, 1), queue=queue)
+        if table.nbytes:
+            memory.copy_from_host(table.reshape(-1).view("u1"))
+        return memory
+
+    tables: list[Any] = _once(program, queue, lambda: list(map(upload, program.tables)))
+    return tables

@@ -1,0 +1,168 @@
+"""The `kernel` decorator, and the object that it makes."""
+
+import operator
+from collections.abc import Callable, Iterable
+from functools import partial, update_wrapper
+from typing import Any, Generic, ParamSpec, Unpack, overload
+
+import dpctl
+from numba.core import types
+
+from numba_ext import config, kernel_api
+from numba_ext.dispatcher.declaration import (
+    Declaration,
+    DecoratorOptions,
+    Signatures,
+    check_options,
+    declare,
+    is_signatures,
+)
+from numba_ext.dispatcher.dispatcher import Dispatcher
+from numba_ext.kernel_api import NdRange, Range
+from numba_ext.kernel_api.binding import KernelSignature
+from numba_ext.launcher import launch
+from numba_ext.launcher.arguments import Leaves
+from numba_ext.launcher.plan import IndexSpace, Plan
+
+P = ParamSpec("P")
+
+
+class Launchable:
+    """What `call_kernel` takes: a kernel, or something that stands for one."""
+
+    py_func: Any
+
+    def prepare(
+        self, space: IndexSpace, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[Plan, Leaves]:
+        raise NotImplementedError
+
+    def simulate(self, space: IndexSpace, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        kernel_api.call_kernel(self, space, *args, **kwargs)
+
+    def warmup(self, index_space: IndexSpace, /, *args: Any, **kwargs: Any) -> None:
+        """Compile and build for this launch, without running it."""
+        if not config.SIMULATOR:
+            self.prepare(as_index_space(index_space), args, kwargs)
+
+    def __getitem__(self, sizes: Any) -> Callable[..., None]:
+        """`k[10]`, `k[10,]` and `k[(4, 5),]` launch a Range, and `k[global, local]` an NdRange."""
+        given = sizes if type(sizes) is tuple else (sizes,)
+        if len(given) not in (1, 2):
+            raise TypeError(
+                f"write kernel[global_size] or kernel[global_size, local_size], not {sizes}"
+            )
+        return partial(
+            call_kernel, self, as_index_space(*given) if len(given) == 1 else NdRange(*given)
+        )
+
+    def __call__(self, *args: Any, **kwargs: Any) -> None:
+        name = self.py_func.__name__
+        raise TypeError(f"a kernel needs an index space: call_kernel({name}, Range(n), ...)")
+
+
+class KernelDispatcher(Dispatcher, Launchable, Generic[P]):
+    """A kernel: it compiles a variant for each set of argument types and literal values."""
+
+    def __init__(self, py_func: Callable[P, None], declaration: Declaration) -> None:
+        update_wrapper(self, py_func)
+        super().__init__(py_func, declaration)
+        self._signature = KernelSignature(py_func)
+        # The numbers of arguments with which a call is known to name every parameter in order.
+        self._complete_calls: set[int] = set()
+        if any(each.return_type not in (None, types.none) for each in declaration.declared):
+            raise TypeError(f"the kernel {py_func.__name__}() must be declared to return void")
+
+    def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        """The value of each parameter after the item."""
+        return self._signature.bind(args, kwargs)[1]
+
+    def prepare(
+        self, space: IndexSpace, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[Plan, Leaves]:
+        if not kwargs and len(args) in self._complete_calls:
+            return launch.prepare(self, space, args)
+        values = tuple(self.bind(args, kwargs).values())
+        if not kwargs and len(args) == len(values) and all(map(operator.is_, args, values)):
+            self._complete_calls.add(len(args))
+        return launch.prepare(self, space, values)
+
+    def __repr__(self) -> str:
+        header = f"{self.py_func.__qualname__}({', '.join(self.parameters)})"
+        return f"<kernel {header}, {len(self.signatures)} compiled>"
+
+
+@overload
+def kernel(
+    function_or_signature: Signatures = None, **options: Unpack[DecoratorOptions]
+) -> Callable[[Callable[P, None]], KernelDispatcher[P]]: ...
+@overload
+def kernel(
+    function_or_signature: Callable[P, None], **options: Unpack[DecoratorOptions]
+) -> KernelDispatcher[P]: ...
+def kernel(function_or_signature: Any = None, **options: Any) -> Any:
+    """Make a function a kernel, to be launched with `call_kernel`."""
+    check_options(options)
+
+    def decorate(function: Any, signatures: Signatures = None) -> KernelDispatcher[...]:
+        return KernelDispatcher(function, declare(function, signatures, options))
+
+    if is_signatures(function_or_signature):
+        return lambda function: decorate(function, function_or_signature)
+    return decorate(function_or_signature)
+
+
+def as_index_space(given: Any) -> IndexSpace:
+    if isinstance(given, Range | NdRange):
+        return given
+    if not isinstance(given, tuple | list):
+        if getattr(given, "ndim", 0):
+            raise TypeError(
+                "the index space is missing: pass a Range or an NdRange after the kernel"
+            )
+        return Range(given)
+    if not 1 <= len(given) <= 3:
+        raise ValueError(f"a range has one to three dimensions, not {given}")
+    return Range(*given)
+
+
+def _check_kernel(given: Any) -> None:
+    if not isinstance(given, Launchable):
+        name = getattr(given, "__name__", repr(given))
+        raise TypeError(f"{name} is not a kernel: decorate it with @numba_ext.kernel")
+
+
+def call_kernel(kernel: Launchable, index_space: IndexSpace, /, *args: Any, **kwargs: Any) -> None:
+    """Run a kernel on the queue of its arrays, and wait for it. It is compiled if need be."""
+    _check_kernel(kernel)
+    space = index_space if type(index_space) is Range else as_index_space(index_space)
+    if config.SIMULATOR:
+        kernel.simulate(space, args, kwargs)
+    else:
+        launch.run(*kernel.prepare(space, args, kwargs))
+
+
+def call_kernel_async(
+    kernel: Launchable,
+    index_space: IndexSpace,
+    dependent_events: Iterable[dpctl.SyclEvent],
+    /,
+    *args: Any,
+    **kwargs: Any,
+) -> launch.Events:
+    """Start a kernel after some events, and return `(host_event, kernel_event)`.
+
+    The host event ends once the launch has let go of its arguments. An error of the kernel is
+    raised by `synchronize`, by a later launch on the same queue, or at exit.
+    """
+    _check_kernel(kernel)
+    is_sequence = isinstance(dependent_events, Iterable) and not hasattr(dependent_events, "shape")
+    after = list(dependent_events) if is_sequence else [None]
+    if not all(isinstance(each, dpctl.SyclEvent) for each in after):
+        raise TypeError("the third argument must be a sequence of dpctl.SyclEvent, such as []")
+    space = as_index_space(index_space)
+    if config.SIMULATOR:
+        dpctl.SyclEvent.wait_for(after)
+        kernel.simulate(space, args, kwargs)
+        return dpctl.SyclEvent(), dpctl.SyclEvent()
+    return launch.run_async(*kernel.prepare(space, args, kwargs), after)

@@ -1,0 +1,82 @@
+"""The value of each input of a kernel, in the form that dpctl submits."""
+
+import ctypes
+import math
+from collections.abc import Callable
+from typing import Any
+
+import dpctl
+import numpy as np
+
+from numba_ext.forms import derived
+from numba_ext.forms.entry import Parameter
+from numba_ext.forms.markers import Input
+from numba_ext.forms.program import Program
+from numba_ext.kernel_api import LocalAccessor
+from numba_ext.launcher.arguments import Leaves
+from numba_ext.launcher.geometry import Sizes
+
+Reader = Callable[[Leaves], Any]
+
+C_TYPES: dict[str, Any] = {
+    "i64": ctypes.c_longlong,
+    "float": ctypes.c_float,
+    "double": ctypes.c_double,
+}
+
+# What may differ between two launches that have the same key.
+VARYING = ("data", "offset", "value", "real", "imag", "derived")
+
+
+class Inputs:
+    """Reads the numbers that one launch provides."""
+
+    def __init__(self, program: Program, extents: Sizes, group: Sizes) -> None:
+        self.program, self.extents, self.group = program, extents, group
+
+    def reader(self, source: Input) -> Reader:
+        kind, number, axis = source
+        match kind:
+            case "value":
+                return lambda leaves: _machine_number(leaves[number])
+            case "real" | "imag":
+                return lambda leaves: float(getattr(leaves[number], kind))
+            case "shape":
+                return lambda leaves: leaves[number].shape[axis]
+            case "stride":
+                return lambda leaves: leaves[number].strides[axis]
+            case "offset":
+                return lambda leaves: leaves[number]._element_offset
+            case "derived":
+                return derived.evaluator(self.program.derived[number], self.reader)
+        extent, size = self.extents[number], self.group[number]
+        sizes = {"global_size": extent, "local_size": size, "group_count": extent // size}
+        value = sizes.get(kind, 0)  # The offsets are zero unless the launch is split.
+        return lambda _: value
+
+    def packer(self, parameter: Parameter) -> Reader:
+        source, leaf = parameter.source, parameter.source.number
+        if source.kind == "data":
+            return lambda leaves: leaves[leaf].usm_data
+        wrap, read = C_TYPES[parameter.kind], self.reader(source)
+        return lambda leaves: wrap(read(leaves))
+
+
+def _machine_number(number: Any) -> int | float:
+    """A float, or an integer as its 64 bits read with a sign."""
+    if type(number) is float or isinstance(number, np.floating):
+        return float(number)
+    return (int(number) + 2**63) % 2**64 - 2**63
+
+
+def local_bytes(source: Input, leaves: Leaves) -> int | None:
+    """The size of a parameter that is work-group memory."""
+    if source.kind == "local":
+        return source.number
+    if source.kind == "data" and isinstance(accessor := leaves[source.number], LocalAccessor):
+        return math.prod(accessor.shape) * accessor.dtype.itemsize
+    return None
+
+
+def local_memory(size: int) -> dpctl.LocalAccessor:
+    return dpctl.LocalAccessor("u8", (max(-(-size // 8), 1),))

@@ -1,0 +1,126 @@
+"""Everything about a launch that later launches with the same key can reuse."""
+
+import ctypes
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import dpctl
+import dpctl.utils
+
+from numba_ext.dispatcher.variant import Variant
+from numba_ext.forms.program import Program
+from numba_ext.kernel_api import NdRange, Range
+from numba_ext.launcher import arguments, device, geometry, limits, mailbox, packing
+from numba_ext.launcher.arguments import Leaves
+from numba_ext.launcher.geometry import Sizes
+from numba_ext.launcher.packing import Inputs, Reader
+
+IndexSpace = Range | NdRange
+
+# A launch of fewer work-items takes any form that is safe for it, rather than wait for a build.
+_WORTH_TUNING = 256
+
+
+def extents_of(space: IndexSpace) -> Sizes:
+    return tuple(space.global_range if isinstance(space, NdRange) else space)
+
+
+def work_group(program: Program, space: IndexSpace, target: dpctl.SyclDevice, most: int) -> Sizes:
+    """The work-group of a launch, of at most `most` items where we are the ones to choose."""
+    if isinstance(space, NdRange):
+        return tuple(space.local_range)
+    extents = tuple(max(extent, 1) for extent in space)
+    allowed = limits.group_limits(target, len(extents), most)
+    if program.traits.reads_groups:
+        return geometry.largest_dividing_group(extents, allowed)
+    return geometry.choose_group(extents, allowed, target.max_compute_units, target.is_cpu)
+
+
+class Plan:
+    """Making a plan checks the launch, proves what it can, and builds the form for it."""
+
+    def __init__(
+        self, variant: Variant, space: IndexSpace, named: Mapping[str, Any], leaves: Leaves
+    ) -> None:
+        self.variant, self.program = variant, variant.program
+        self.queue = arguments.common_queue(self.program.name, named, leaves)
+        self.order = dpctl.utils.SequentialOrderManager[self.queue]
+        self.spare_statuses = mailbox.spare_statuses(self.queue)
+        self.extents = extents_of(space)
+        self.is_empty = 0 in self.extents
+        limits.check_program(self.program, self.queue.sycl_device)
+        limits.check_writable(self.program, named, leaves)
+        inputs = self._build(space, leaves)
+        self.group = list(inputs.group)
+        self._lay_out(inputs, leaves)
+        self._whole = None
+        if (
+            math.prod(map(sum, zip(self.extents, self.group, strict=True))) < 2**31
+            and not self.is_empty
+        ):
+            ((_, self._whole),) = geometry.submissions(self.extents, inputs.group)
+
+    def _build(self, space: IndexSpace, leaves: Leaves) -> Inputs:
+        """The kernel's own limit on work-groups is known only once it is built."""
+        program, target = self.program, self.queue.sycl_device
+        most = target.max_work_group_size
+        while True:
+            inputs = Inputs(program, self.extents, work_group(program, space, target, most))
+            limits.check_group(program, inputs.group, target)
+            self.values = {each: inputs.reader(each)(leaves) for each in program.prover.inputs}
+            worth_tuning = math.prod(self.extents) >= _WORTH_TUNING
+            self.form = self.variant.form_for(program.prover.prove(self.values), worth_tuning)
+            limits.check_form(program, self.form, leaves, target)
+            self.kernel = device.built_kernel(self.form, self.queue)
+            if math.prod(inputs.group) <= (most := self.kernel.work_group_size):
+                return inputs
+            if isinstance(space, NdRange):
+                raise limits.group_too_large(program, inputs.group, most, "this kernel's")
+
+    def _lay_out(self, inputs: Inputs, leaves: Leaves) -> None:
+        self._template: list[Any] = []
+        self._packers: list[tuple[int, Reader]] = []
+        self._offsets: list[tuple[int, int, int]] = []  # A slot, its dimension, and its unit.
+        self.status_slot: int | None = None
+        self.output_slot: int | None = None
+        for slot, parameter in enumerate(self.form.parameters):
+            source, fixed = parameter.source, None
+            if (size := packing.local_bytes(source, leaves)) is not None:
+                fixed = packing.local_memory(size)
+            elif source.kind == "table":
+                fixed = device.uploaded_tables(self.program, self.queue)[source.number]
+            elif source.kind == "status":
+                self.status_slot = slot
+            elif source.kind == "output":
+                self.output_slot = slot
+            elif source.kind in packing.VARYING:
+                self._packers.append((slot, inputs.packer(parameter)))
+            else:
+                fixed = inputs.packer(parameter)(leaves)
+            if source.kind in ("global_offset", "group_offset"):
+                unit = inputs.group[source.number] if source.kind == "group_offset" else 1
+                self._offsets.append((slot, source.number, unit))
+            self._template.append(fixed)
+
+    def decisive_leaves(self) -> Iterator[int]:
+        """The scalar arguments that the proof rests on."""
+        return (source.number for source in self.values if source.kind == "value")
+
+    def pack(self, leaves: Leaves) -> list[Any]:
+        parameters = self._template.copy()
+        for slot, pack in self._packers:
+            parameters[slot] = pack(leaves)
+        return parameters
+
+    def submit(self, parameters: list[Any], after: Sequence[dpctl.SyclEvent]) -> dpctl.SyclEvent:
+        """The event of the last submission, which follows all the others."""
+        if self._whole:
+            return self.queue.submit_async(self.kernel, parameters, self._whole, self.group, after)
+        event = self.queue.submit_barrier(list(after))
+        if not self.is_empty:
+            for offsets, sizes in geometry.submissions(self.extents, tuple(self.group)):
+                for slot, dimension, unit in self._offsets:
+                    parameters[slot] = ctypes.c_longlong(offsets[dimension] // unit)
+                event = self.queue.submit_async(self.kernel, parameters, sizes, self.group, [event])
+        return event
