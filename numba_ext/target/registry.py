@@ -53,17 +53,17 @@ def fits(pattern: Pattern, value: Value) -> bool:
     )
 
 
-_BUILTINS: dict[list[Builtin]] = {}
+_BUILTINS: dict[object, list[Builtin]] = {}
 
 
 def _add(
-    callee: patterns: tuple[Pattern, ...], emit: Emitter, signature: inspect.Signature
+    callee: object, patterns: tuple[Pattern, ...], emit: Emitter, signature: inspect.Signature
 ) -> None:
     positional = [each for each in signature.parameters.values() if each.kind < each.VAR_POSITIONAL]
     _BUILTINS.setdefault(callee, []).append(Builtin(patterns, emit, signature, len(positional) - 1))
 
 
-def builtin(callee: *patterns: Pattern) -> Callable[[E], E]:
+def builtin(callee: object, *patterns: Pattern) -> Callable[[E], E]:
     """Register a way to compile calls of `callee`. The first registered that accepts one wins."""
 
     def register(emit: E) -> E:
@@ -81,7 +81,7 @@ def method(receiver: Pattern, name: str, *patterns: Pattern) -> Callable[[E], E]
     return builtin(MethodName(name), receiver, *patterns)
 
 
-def written_in_python(callee: *patterns: Pattern) -> Callable[[E], E]:
+def written_in_python(callee: object, *patterns: Pattern) -> Callable[[E], E]:
     """Register a built-in that is itself written in the kernel language."""
 
     def register(function: E) -> E:
