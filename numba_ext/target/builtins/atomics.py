@@ -1,0 +1,200 @@
+"""`AtomicRef`. Floats travel as integers of their width, on which every device has atomics."""
+
+import operator
+from functools import partial
+from typing import Any, NamedTuple
+
+from llvmlite import ir
+from numba.core import types
+
+from numba_ext import kernel_api
+from numba_ext.kernel_api import AddressSpace, MemoryOrder, MemoryScope
+from numba_ext.target import memory
+from numba_ext.target.builtins.ordering import known_flag, order_operand, scope_operand
+from numba_ext.target.casts import lower
+from numba_ext.target.codegen import VOID, Codegen, llvm_type
+from numba_ext.target.diagnostics import Refusal
+from numba_ext.target.registry import builtin, method, primitive
+from numba_ext.target.types import GENERIC, PRIVATE, SPACE_NAMES
+from numba_ext.target.values import (
+    NONE,
+    Address,
+    Array,
+    Constant,
+    Record,
+    Scalar,
+    Tuple,
+    Value,
+    is_none,
+)
+
+_RELAXED, _DEVICE, _FIRST = map(Constant, (MemoryOrder.RELAXED, MemoryScope.DEVICE, 0))
+
+# A load cannot release and a store cannot acquire.
+_LOAD_ORDERS = {MemoryOrder.RELEASE: MemoryOrder.RELAXED, MemoryOrder.ACQ_REL: MemoryOrder.ACQUIRE}
+_STORE_ORDERS = {
+    MemoryOrder.ACQUIRE: MemoryOrder.RELAXED,
+    MemoryOrder.CONSUME_UNSUPPORTED: MemoryOrder.RELAXED,
+    MemoryOrder.ACQ_REL: MemoryOrder.RELEASE,
+}
+
+
+class Access(NamedTuple):
+    dtype: Any
+    order: MemoryOrder
+    scope: MemoryScope
+
+
+class AtomicRef(Record):
+    """Its one part is the element's address. `tag` is an `Access`."""
+
+    @property
+    def word(self) -> ir.IntType:
+        return ir.IntType(self.tag.dtype.bitwidth)
+
+    @property
+    def load_order(self) -> MemoryOrder:
+        return _LOAD_ORDERS.get(self.tag.order, self.tag.order)
+
+    def emit(
+        self, cg: Codegen, name: str, result: ir.Type, order: MemoryOrder, *operands: ir.Value
+    ) -> ir.Value:
+        access = lower(cg, self.parts[0]), scope_operand(self.tag.scope), order_operand(order)
+        pointee = self.word if result == VOID else result
+        return cg.spirv(f"Atomic{name}", result, *access, *operands, pointee=pointee)
+
+    def encode(self, cg: Codegen, value: Value) -> ir.Value:
+        return cg.builder.bitcast(lower(cg, value, self.tag.dtype), self.word)
+
+    def decode(self, cg: Codegen, bits: ir.Value) -> Value:
+        return Scalar(self.tag.dtype, cg.builder.bitcast(bits, llvm_type(self.tag.dtype)))
+
+
+@builtin(kernel_api.AtomicRef)
+def _refer(
+    cg: Codegen,
+    ref: Value,
+    index: Value,
+    memory_order: Value = _RELAXED,
+    memory_scope: Value = _DEVICE,
+    address_space: Value = NONE,
+) -> Value:
+    if not isinstance(ref, Array):
+        raise Refusal(f"an AtomicRef refers into an array, not {ref}", TypeError)
+    _check_array(cg, ref, address_space)
+    indices = index.parts if isinstance(index, Tuple) else (index,)
+    if len(indices) != ref.ndim:
+        raise Refusal(
+            f"an AtomicRef into a {ref.ndim}-dimensional array needs one index for each "
+            f"dimension, not {len(indices)}",
+            TypeError,
+        )
+    order = known_flag(cg, memory_order, MemoryOrder)
+    access = Access(ref.dtype, order, known_flag(cg, memory_scope, MemoryScope))
+    address = Scalar(Address(ref.tag.space), memory.element_address(cg, ref, indices))
+    return AtomicRef((address,), access)
+
+
+def _check_array(cg: Codegen, array: Array, address_space: Value) -> None:
+    dtype, space = array.dtype, array.tag.space
+    if not isinstance(dtype, types.Integer | types.Float) or dtype.bitwidth < 32:
+        raise Refusal(f"atomics need 32- or 64-bit integers or floats, not {dtype}", TypeError)
+    if space == PRIVATE:
+        raise Refusal("atomics need global or local memory, not private memory", TypeError)
+    memory.require_writable(array)
+    if not is_none(address_space):
+        claimed = known_flag(cg, address_space, AddressSpace)
+        if claimed not in (space, GENERIC):
+            raise Refusal(
+                f"the AtomicRef has address_space={claimed!r}, "
+                f"but its array is in {SPACE_NAMES[space]} memory",
+                TypeError,
+            )
+
+
+@method(AtomicRef, "load")
+def _load(cg: Codegen, ref: AtomicRef) -> Value:
+    return ref.decode(cg, ref.emit(cg, "Load", ref.word, ref.load_order))
+
+
+@method(AtomicRef, "store")
+def _store(cg: Codegen, ref: AtomicRef, val: Value) -> Value:
+    order = _STORE_ORDERS.get(ref.tag.order, ref.tag.order)
+    ref.emit(cg, "Store", VOID, order, ref.encode(cg, val))
+    return NONE
+
+
+@method(AtomicRef, "exchange")
+def _exchange(cg: Codegen, ref: AtomicRef, val: Value) -> Value:
+    return _update("Exchange", cg, ref, val)
+
+
+def _update(name: str, cg: Codegen, ref: AtomicRef, val: Value) -> Value:
+    return ref.decode(cg, ref.emit(cg, name, ref.word, ref.tag.order, ref.encode(cg, val)))
+
+
+@primitive
+def _swap_if(cg: Codegen, ref: AtomicRef, expected: Value, desired: Value) -> Value:
+    """Whether the element had the bits of `expected`, and the value that it had."""
+    bits = ref.encode(cg, expected)
+    operands = order_operand(ref.load_order), ref.encode(cg, desired), bits
+    found = ref.emit(cg, "CompareExchange", ref.word, ref.tag.order, *operands)
+    swapped = Scalar(types.boolean, cg.builder.icmp_unsigned("==", found, bits))
+    return Tuple((swapped, ref.decode(cg, found)))
+
+
+@method(AtomicRef, "compare_exchange")
+def _compare_exchange(
+    cg: Codegen, ref: AtomicRef, expected: Value, desired: Value, expected_idx: Value = _FIRST
+) -> Value:
+    if not isinstance(expected, Array):
+        raise Refusal(
+            f"compare_exchange() needs an array that holds the expected value, not {expected}",
+            TypeError,
+        )
+    return cg.call(_swap_or_tell, ref, expected, desired, expected_idx)
+
+
+def _swap_or_tell(ref: Any, expected: Any, desired: Any, position: int) -> bool:
+    swapped, found = _swap_if(ref, expected[position], desired)
+    if not swapped:
+        expected[position] = found
+    return swapped
+
+
+def _fetch(name: str, cg: Codegen, ref: AtomicRef, val: Value) -> Value:
+    dtype = ref.tag.dtype
+    if isinstance(dtype, types.Integer):
+        signed, unsigned = _INTEGER_INSTRUCTIONS[name]
+        return _update(signed if dtype.signed else unsigned, cg, ref, val)
+    operand = Scalar(dtype, lower(cg, val, dtype))
+    if name in ("add", "sub"):
+        step = cg.call(operator.neg, operand) if name == "sub" else operand
+        return Scalar(
+            dtype, ref.emit(cg, "FAddEXT", operand.ir.type, ref.tag.order, lower(cg, step))
+        )
+    if name in ("min", "max"):
+        return cg.call(_keep_better, ref, operand, operator.lt if name == "min" else operator.gt)
+    raise Refusal(f"bitwise atomics need an array of integers, not {dtype}", TypeError)
+
+
+def _keep_better(ref: Any, value: Any, beats: Any) -> Any:
+    """As in `fmin`, any number beats NaN. Drivers' own instructions do not agree on that."""
+    old = ref.load()
+    while True:
+        swapped, old = _swap_if(ref, old, value if beats(value, old) or old != old else old)
+        if swapped:
+            return old
+
+
+_INTEGER_INSTRUCTIONS = {
+    "add": ("IAdd", "IAdd"),
+    "sub": ("ISub", "ISub"),
+    "min": ("SMin", "UMin"),
+    "max": ("SMax", "UMax"),
+    "and": ("And", "And"),
+    "or": ("Or", "Or"),
+    "xor": ("Xor", "Xor"),
+}
+for _name in _INTEGER_INSTRUCTIONS:
+    method(AtomicRef, f"fetch_{_name}")(partial(_fetch, _name))
