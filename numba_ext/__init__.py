@@ -2,7 +2,7 @@
 
 from numba import prange
 
-from numba_ext import kernel_api
+from numba_ext import compatibility, kernel_api
 from numba_ext.dispatcher.declaration import device_func
 from numba_ext.errors import BackendError, NoDeviceError, RecompileWarning
 from numba_ext.kernel_api import (
@@ -76,6 +76,7 @@ __all__ = [
     "call_kernel_async",
     "complex64",
     "complex128",
+    "compatibility",
     "constexpr",
     "device_func",
     "double",

@@ -9,6 +9,12 @@ from numba_ext.spirv.ssa import Function, Instruction, instructions
 
 ENTRY_POINT = "kernel"
 
+# SPIR-V allows 255 parameters, and every OpenCL device has room for 128.
+MAX_PARAMETERS = 255
+_PORTABLE_PARAMETERS = 128
+_SPILLABLE = ("offset", "shape", "stride", "value", "real", "imag", "derived")
+_GLOBAL = "ptr addrspace(1)"
+
 # A launch that is too large for one submission is made of several, each with its offsets.
 _IDS = {
     markers.GLOBAL_ID: ("BuiltInGlobalInvocationId", "global_offset"),
@@ -65,6 +71,30 @@ def _read_id(each: Instruction, ndim: int) -> list[Instruction]:
         Input(offset, dimension).read(f"{name}.offset"),
         f"{name} = add nsw i64 {name}.own, {name}.offset",
     )
+
+
+def spill_numbers(function: Function) -> tuple[Parameter, ...]:
+    """Where parameters are too many, read the arguments' numbers from words in memory instead."""
+    read = {
+        Parameter(source, each.type): None for each in function if (source := Input.read_by(each))
+    }
+    if len(read) <= _PORTABLE_PARAMETERS:
+        return ()
+    spilled = [each for each in read if each.source.kind in _SPILLABLE]
+    words = {each.source: word for word, each in enumerate(spilled)}
+
+    def reload(each: Instruction) -> list[Instruction]:
+        if (source := Input.read_by(each)) is None or source not in words:
+            return [each]
+        return instructions(
+            Input("spill").read(f"{each.name}.words", _GLOBAL),
+            f"{each.name}.at = getelementptr i64, {_GLOBAL} {each.name}.words, i64 {words[source]}",
+            f"{each.name} = load {each.type}, {_GLOBAL} {each.name}.at",
+        )
+
+    for body in function.blocks.values():
+        body[:] = [new for each in body for new in reload(each)]
+    return tuple(spilled)
 
 
 def take_parameters(function: Function) -> tuple[Parameter, ...]:

@@ -20,6 +20,7 @@ class Form:
     parameters: tuple[Parameter, ...]
     llvm_ir: str
     spirv: bytes
+    spilled: tuple[Parameter, ...] = ()  # What the `spill` parameter points to.
 
 
 def build(program: Program, claims: Claims) -> Form:
@@ -37,10 +38,16 @@ def build(program: Program, claims: Claims) -> Form:
     legalize(function)
     function.sort_blocks()
     simplify.drop_unused(function)
+    spilled = entry.spill_numbers(function)
     parameters = entry.take_parameters(function)
+    if len(parameters) > entry.MAX_PARAMETERS:
+        raise ValueError(
+            f"{program.name}() needs {8 * len(parameters)} bytes of parameters, 8 for each array, "
+            f"but a device's limit is {8 * entry.MAX_PARAMETERS}"
+        )
     llvm_ir = function.module_text(entry.header(parameters))
     _refuse_host_symbols(function, llvm_ir)
-    return Form(claims, parameters, llvm_ir, helper.emit(llvm_ir))
+    return Form(claims, parameters, llvm_ir, helper.emit(llvm_ir), spilled)
 
 
 def _refuse_host_symbols(function: Function, llvm_ir: str) -> None:

@@ -45,7 +45,7 @@ class Input(NamedTuple):
     | global_size, local_size, group_count, global_offset, group_offset | the dimension    |
     | table, derived                                                   | the program's    |
     | local                                                            | a size in bytes  |
-    | status, output                                                   | unused           |
+    | status, output, spill                                             | unused           |
 
     Arguments are counted with every tuple flattened.
     """

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import dpctl
+import dpctl.memory
 import dpnp
 import numpy as np
 from dpnp import tensor
 from numba.core import types
 
-from numba_ext.errors import NoDeviceError
 from numba_ext.kernel_api import LocalAccessor
-from numba_ext.launcher.discovery import NO_DEVICE
+from numba_ext.launcher.discovery import require_device
 from numba_ext.target.keys import exact_key
 from numba_ext.target.types import (
     ELEMENT_TYPES,
@@ -87,7 +87,22 @@ def as_device_array(value: Any) -> Any:
         return dpnp.get_usm_ndarray(value)
     if isinstance(value, type) or not hasattr(value, "__sycl_usm_array_interface__"):
         return None
-    return tensor.asarray(value, copy=False)
+    # `tensor.asarray` would do, but it fails on negative strides and ignores the read-only flag.
+    interface = value.__sycl_usm_array_interface__
+    shape, strides = interface["shape"], interface.get("strides")
+    before_first = sum(
+        max((1 - n) * step, 0) for n, step in zip(shape, strides or (), strict=False)
+    )
+    array = tensor.usm_ndarray(
+        shape,
+        interface["typestr"],
+        strides,
+        buffer=dpctl.memory.as_usm_memory(value),
+        offset=before_first if all(shape) else 0,
+    )
+    # dpctl's own memory objects set the flag, though they are always writable.
+    array.flags.writable = not interface["data"][1] or type(value).__module__.startswith("dpctl.")
+    return array
 
 
 def leaf_names(arguments: Mapping[str, Any]) -> Iterator[str]:
@@ -103,8 +118,7 @@ def common_queue(kernel: str, arguments: Mapping[str, Any], leaves: Leaves) -> d
     named = zip(leaf_names(arguments), leaves, strict=True)
     queues = {name: leaf.sycl_queue for name, leaf in named if type(leaf) is tensor.usm_ndarray}
     if not queues:
-        if not dpctl.get_num_devices():
-            raise NoDeviceError(NO_DEVICE)
+        require_device()
         raise TypeError(
             f"{kernel}() is given no array, so there is no queue to run it on: "
             "pass at least one dpnp array"
@@ -133,8 +147,7 @@ def argument_type(name: str, value: Any, literal: bool) -> types.Type:
         layout = "C" if array.flags.c_contiguous else "F" if array.flags.f_contiguous else "A"
         return DeviceArray(_element_type(name, array.dtype), array.ndim, layout)
     if isinstance(value, np.ndarray):
-        if not dpctl.get_num_devices():
-            raise NoDeviceError(NO_DEVICE)
+        require_device()
         raise TypeError(
             f"the argument {name!r} is a NumPy array, which a device cannot reach: "
             f"pass dpnp.asarray({name}), or for a constant use a tuple"

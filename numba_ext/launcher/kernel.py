@@ -18,6 +18,7 @@ from numba_ext.dispatcher.declaration import (
     is_signatures,
 )
 from numba_ext.dispatcher.dispatcher import Dispatcher
+from numba_ext.forms.explain import Check, remaining_checks
 from numba_ext.kernel_api import NdRange, Range
 from numba_ext.kernel_api.binding import KernelSignature
 from numba_ext.launcher import launch
@@ -44,6 +45,11 @@ class Launchable:
         """Compile and build for this launch, without running it."""
         if not config.SIMULATOR:
             self.prepare(as_index_space(index_space), args, kwargs)
+
+    def inspect_checks(self, index_space: IndexSpace, /, *args: Any, **kwargs: Any) -> list[Check]:
+        """The checks that this launch would still make in the kernel, each with its reason."""
+        plan, _ = self.prepare(as_index_space(index_space), args, kwargs)
+        return remaining_checks(plan.program, plan.values)
 
     def __getitem__(self, sizes: Any) -> Callable[..., None]:
         """`k[10]`, `k[10,]` and `k[(4, 5),]` launch a Range, and `k[global, local]` an NdRange."""

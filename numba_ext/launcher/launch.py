@@ -97,8 +97,8 @@ def run(plan: Plan, leaves: Leaves) -> None:
 def run_async(plan: Plan, leaves: Leaves, after: Iterable[dpctl.SyclEvent]) -> Events:
     pending.settle([plan.queue], wait=False)
     launch = _start(plan, leaves, [*after, *plan.order.submitted_events])
-    pending.add(launch)
-    host_event = plan.queue._submit_keep_args_alive((leaves,), [launch.event])
+    pending.add(launch._replace(parameters=[]))
+    host_event = plan.queue._submit_keep_args_alive((leaves, launch.parameters), [launch.event])
     plan.order.add_event_pair(host_event, launch.event)
     return host_event, launch.event
 
@@ -109,9 +109,11 @@ def _start(plan: Plan, leaves: Leaves, after: Sequence[dpctl.SyclEvent]) -> pend
         status = mailbox.take_status(plan.spare_statuses, plan.queue)
         parameters[plan.status_slot] = status.memory
     if plan.output_slot is None:
-        return pending.Launch(plan, plan.submit(parameters, after), status)
+        return pending.Launch(plan, parameters, plan.submit(parameters, after), status)
     # Only by waiting can we keep the kernel's prints in order with the host's.
     output = mailbox.new_output(plan.program, plan.queue)
     parameters[plan.output_slot] = output.memory
     (event := plan.submit(parameters, after)).wait()
-    return pending.Launch(plan, event, status, mailbox.write_output(plan.program, output))
+    return pending.Launch(
+        plan, parameters, event, status, mailbox.write_output(plan.program, output)
+    )

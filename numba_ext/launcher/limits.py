@@ -14,8 +14,17 @@ from numba_ext.launcher.arguments import Leaves, leaf_names
 from numba_ext.launcher.geometry import GroupLimits, Sizes
 from numba_ext.target.diagnostics import compile_error
 
-PRIVATE_BYTES_PER_ITEM = 2**16
-PARAMETER_BYTES = 2**16
+# dpctl reports no limit on private memory, so this one is ours.
+PRIVATE_BYTES_PER_ITEM = 2**20
+# PoCL puts a whole group's private memory on a thread's stack, unchecked.
+_UNMANAGED_PRIVATE_BYTES = 2**22
+
+
+def largest_group(program: Program, kernel: Any) -> int:
+    """A driver that counts a kernel's private memory allows for it. For the others, we do."""
+    if kernel.private_mem_size or not program.traits.private_bytes:
+        return kernel.work_group_size
+    return min(kernel.work_group_size, _UNMANAGED_PRIVATE_BYTES // program.traits.private_bytes)
 
 
 def group_limits(device: dpctl.SyclDevice, ndim: int, most: int) -> GroupLimits:
@@ -48,16 +57,17 @@ def check_group(program: Program, group: Sizes, device: dpctl.SyclDevice) -> Non
 
 
 def group_too_large(program: Program, group: Sizes, limit: int, whose: str) -> ValueError:
+    private = program.traits.private_bytes
     return ValueError(
         f"the work-group {group} of {program.name}() has {math.prod(group)} items, "
         f"but {whose} limit is {limit}"
+        + (f" (each item has {private} bytes of private memory)" if private else "")
     )
 
 
 def check_form(program: Program, form: Form, leaves: Leaves, device: dpctl.SyclDevice) -> None:
     local = sum(packing.local_bytes(each.source, leaves) or 0 for each in form.parameters)
     _check_bytes(program, "local memory", local, device.local_mem_size)
-    _check_bytes(program, "parameters", 8 * len(form.parameters), PARAMETER_BYTES)
 
 
 def _check_bytes(program: Program, what: str, needed: int, limit: int) -> None:

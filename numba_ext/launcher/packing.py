@@ -2,10 +2,11 @@
 
 import ctypes
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import dpctl
+import dpctl.memory
 import numpy as np
 
 from numba_ext.forms import derived
@@ -60,6 +61,18 @@ class Inputs:
             return lambda leaves: leaves[leaf].usm_data
         wrap, read = C_TYPES[parameter.kind], self.reader(source)
         return lambda leaves: wrap(read(leaves))
+
+
+def spill_packer(packers: Sequence[Reader], queue: dpctl.SyclQueue) -> Reader:
+    """Packs numbers into words of memory, fresh for each launch, which may still be running."""
+
+    def pack(leaves: Leaves) -> Any:
+        words = b"".join(bytes(each(leaves)).ljust(8, b"\0") for each in packers)
+        memory = dpctl.memory.MemoryUSMShared(len(words), queue=queue)
+        memoryview(memory)[:] = words
+        return memory
+
+    return pack
 
 
 def _machine_number(number: Any) -> int | float:

@@ -5,7 +5,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import dpctl
 
@@ -20,6 +20,7 @@ _MAX_NOTED_ERRORS = 8
 
 class Launch(NamedTuple):
     plan: Plan
+    parameters: list[Any]  # Held until the kernel ends.
     event: dpctl.SyclEvent
     status: Mailbox | None
     error: BaseException | None = None

@@ -73,7 +73,7 @@ class Plan:
             self.form = self.variant.form_for(program.prover.prove(self.values), worth_tuning)
             limits.check_form(program, self.form, leaves, target)
             self.kernel = device.built_kernel(self.form, self.queue)
-            if math.prod(inputs.group) <= (most := self.kernel.work_group_size):
+            if math.prod(inputs.group) <= (most := limits.largest_group(program, self.kernel)):
                 return inputs
             if isinstance(space, NdRange):
                 raise limits.group_too_large(program, inputs.group, most, "this kernel's")
@@ -94,6 +94,9 @@ class Plan:
                 self.status_slot = slot
             elif source.kind == "output":
                 self.output_slot = slot
+            elif source.kind == "spill":
+                numbers = list(map(inputs.packer, self.form.spilled))
+                self._packers.append((slot, packing.spill_packer(numbers, self.queue)))
             elif source.kind in packing.VARYING:
                 self._packers.append((slot, inputs.packer(parameter)))
             else:

@@ -16,7 +16,8 @@ from numba_ext.target.values import Array, Complex, Constant, Scalar, Value, is_
 
 def element_layout(dtype: types.Type) -> ir.Type:
     if isinstance(dtype, types.Complex):
-        return ir.LiteralStructType([llvm_type(dtype.underlying_float)] * 2)
+        # Not a struct: the back end indexes its first member with an invalid OpConstantNull.
+        return ir.ArrayType(llvm_type(dtype.underlying_float), 2)
     return I8 if dtype == types.boolean else llvm_type(dtype)
 
 

@@ -1,0 +1,144 @@
+"""Which checks a launch keeps, and that a dropped check comes back when a launch needs it."""
+
+import dpnp
+import numpy as np
+import pytest
+
+import numba_ext as nx
+from numba_ext.forms import form
+
+N = 300
+
+
+@nx.device_func
+def neighbours(a, i):
+    return a[i - 1] + a[i + 1]
+
+
+def guarded_helper(item, a, out, n):
+    if 0 < (i := item.get_id(0)) < n - 1:
+        out[i] = neighbours(a, i)
+
+
+def early_return(item, a, out, n):
+    i = item.get_id(0)
+    after = i + 2
+    if i + 2 >= n:
+        return
+    out[i] = a[after] + a[i + 1]
+
+
+def stored_condition(item, a, out, n):
+    i = item.get_id(0)
+    inside = i >= 3 and i < n - 3
+    if inside:
+        for j in range(-3, 4):
+            out[i] += a[i + j]
+
+
+def clamped(item, a, out, n):
+    i = item.get_id(0)
+    out[i] = a[min(max(int(a[i]), 0), n - 1)]
+
+
+def periodic(item, a, out, n):
+    i = item.get_id(0)
+    out[i] = a[(i + 1) % n] + a[i - 1] + a[i // 2]
+
+
+def strided(item, a, out, n):
+    for j in range(item.get_id(0), n, 64):
+        out[item.get_id(0)] += a[j]
+
+
+def halving(item, a, out, n):
+    step = n - 1
+    while step > 0:
+        out[item.get_id(0)] += a[step]
+        step //= 2
+
+
+def best_so_far(item, a, out, n):
+    best = 0
+    for j in range(n):
+        if a[j] > a[best]:
+            best = j
+    out[item.get_id(0)] = a[best]
+
+
+def insertion(item, a, out, n):
+    j = n - 1
+    while j > 0 and a[j - 1] > item.get_id(0):
+        j -= 1
+    out[item.get_id(0)] = a[j]
+
+
+def window(item, a, out, n):
+    i = item.get_id(0)
+    part = a[i : i + 3]
+    for j in range(len(part)):
+        out[i] += part[j]
+    assert n <= a.size
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        *(guarded_helper, early_return, stored_condition, clamped, periodic, strided),
+        *(halving, best_so_far, insertion, window),
+    ],
+)
+def test_checks_are_proven_away_and_come_back(function):
+    kernel, host = nx.kernel(function), np.arange(N) * 3
+    a, out, expected = dpnp.asarray(host), dpnp.zeros(N, dtype="i8"), np.zeros(N, "i8")
+    assert kernel.inspect_checks(nx.Range(N), a, out, N) == []
+    nx.call_kernel(kernel, nx.Range(N), a, out, N)
+    nx.kernel_api.call_kernel(function, nx.Range(N), host, expected, N)
+    np.testing.assert_array_equal(dpnp.asnumpy(out), expected)
+    assert "Atomic" not in kernel.inspect_llvm(kernel.signatures[0])  # No way to fail is left.
+
+    assert kernel.inspect_checks(nx.Range(N), a, out, N + 9)
+    with pytest.raises((IndexError, AssertionError)):
+        nx.call_kernel(kernel, nx.Range(N), a, out, N + 9)
+    assert kernel.cache_info().misses == 1
+
+
+def test_each_remaining_check_has_its_reason():
+    @nx.kernel
+    def gather(item, a, where, out, scale):
+        i = item.get_id(0)
+        out[i + 1] = a[where[i]] + a[i * scale] + i // where[i]
+
+    a = dpnp.ones(8, dtype="i8")
+    checks = gather.inspect_checks(nx.Range(8), a, a, a, 2**62)
+    assert {each.expression: each.reason for each in checks} == {
+        "out[i + 1]": "the index may be 1 to 8, and the extent 8",
+        "a[where[i]]": "the index comes from data",
+        "a[i * scale]": "the arithmetic of the index may overflow",
+        "i // where[i]": "it may raise ZeroDivisionError",
+    }
+    assert {each.location.line for each in checks} == {gather.py_func.__code__.co_firstlineno + 3}
+
+
+def test_boundscheck_false_keeps_no_index_check_but_still_wraps():
+    @nx.kernel(boundscheck=False)
+    def gather(item, a, where, out):
+        out[item.get_id(0)] = a[where[item.get_id(0)]]
+
+    a, where, out = dpnp.arange(5), dpnp.array([-1, 2]), dpnp.zeros(2, dtype="i8")
+    nx.call_kernel(gather, nx.Range(2), a, where, out)
+    assert dpnp.asnumpy(out).tolist() == [4, 2]
+    assert gather.inspect_checks(nx.Range(2), a, where, out) == []
+    assert "Atomic" not in gather.inspect_llvm(gather.signatures[0])
+
+
+def test_new_shapes_build_nothing_new(monkeypatch):
+    built = []
+    build = form.build
+    monkeypatch.setattr(form, "build", lambda *args: built.append(args) or build(*args))
+    kernel = nx.kernel(guarded_helper)
+    for n in range(N, N + 2000, 97):
+        a, out = dpnp.ones(n), dpnp.zeros(n)
+        nx.call_kernel(kernel, nx.Range(n), a, out, n)
+        assert float(out.sum()) == 2 * (n - 2)
+    assert len(built) == 1

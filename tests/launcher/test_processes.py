@@ -1,0 +1,103 @@
+"""What shows only in a whole process: its start, its end, and forks."""
+
+import psutil
+import pytest
+
+PREAMBLE = """
+    import dpctl, dpnp, numba_ext as nx
+
+    @nx.kernel
+    def bump(item, a, at):
+        a[at] += 1
+"""
+
+
+@pytest.mark.parametrize("imports", ["dpnp, numba_ext", "numba_ext, dpnp"])
+def test_the_default_device_is_found_in_either_import_order(run_script, imports):
+    done = run_script(f"import {imports}; print(dpnp.ones(3).sum())", OCL_ICD_FILENAMES=None)
+    assert (done.stdout.split(), done.stderr) == (["3."], "")
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "dpnp.ones(3)",
+        "import numpy; nx.call_kernel(bump, nx.Range(1), numpy.ones(3), 0)",
+        "import runpy; runpy.run_module('numba_ext', run_name='__main__')",
+    ],
+)
+def test_without_a_device_the_error_says_what_to_install(run_script, program):
+    done = run_script(f"{PREAMBLE}\n    {program}", ONEAPI_DEVICE_SELECTOR="cuda:*")
+    assert done.returncode != 0
+    assert "pip install intel-opencl-rt" in done.stderr
+
+
+def test_the_command_lists_versions_and_tries_each_device(run_script):
+    done = run_script("import runpy; runpy.run_module('numba_ext', run_name='__main__')")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert all(word in done.stdout for word in ("llvmlite", "local memory", "test kernel      ok"))
+
+
+def test_an_unsupported_numba_is_named(run_script):
+    done = run_script("import numba; numba.__version__ = '0.59.1'; import numba_ext")
+    assert "ImportError" in done.stderr and "this is Numba 0.59.1" in done.stderr
+
+
+def test_an_in_order_queue_an_error_at_exit_and_no_process_left(run_script):
+    done = run_script(
+        PREAMBLE
+        + """
+    a = dpnp.zeros(1, dtype="i8", sycl_queue=dpctl.SyclQueue(property="in_order"))
+    for _ in range(200):
+        nx.call_kernel_async(bump, nx.Range(1), [], a, 0)
+        nx.call_kernel(bump, nx.Range(1), a, 0)
+    print(a[0], nx.spirv.emitter.helper.pid)
+    nx.call_kernel_async(bump, nx.Range(1), [], a, 99)
+"""
+    )
+    count, helper = map(int, done.stdout.split())
+    assert count == 400
+    assert "IndexError: index 99" in done.stderr
+    assert not psutil.pid_exists(helper)
+
+
+def test_a_forked_child_works_before_the_device_is_used_and_says_spawn_after(run_script):
+    done = run_script(
+        PREAMBLE
+        + """
+    import os
+
+    def in_child(arrays):
+        if os.fork() == 0:
+            try:
+                nx.call_kernel(bump, nx.Range(1), a := arrays(), 0)
+                print(int(a[0]), flush=True)
+            except RuntimeError as error:
+                print(error, flush=True)
+            os._exit(0)
+        os.wait()
+
+    in_child(lambda: dpnp.zeros(1))
+    nx.call_kernel(bump, nx.Range(1), a := dpnp.zeros(1), 0)
+    in_child(lambda: a)
+    nx.call_kernel(bump, nx.Range(1), a, 0)
+    print(int(a[0]))
+"""
+    )
+    before, after, parent = done.stdout.splitlines()
+    assert (before, "spawn" in after, parent) == ("1", True, "2")
+
+
+def test_the_environment_sends_launches_to_the_simulator(run_script):
+    done = run_script(
+        PREAMBLE
+        + """
+    import numpy
+    a = numpy.zeros(1)
+    bump[3](a, 0)
+    nx.call_kernel_async(bump, nx.Range(2), [], a, 0)[1].wait()
+    print(a[0], bump.signatures)
+""",
+        NUMBA_EXT_SIMULATOR="1",
+    )
+    assert done.stdout == "5.0 []\n"
