@@ -72,7 +72,9 @@ def _canonical(function: Any, args: Sequence[Value]) -> Any:
         return np.dtype(function.name).type
     module = getattr(function, "__module__", None) or ""
     if module.partition(".")[0] == "dpnp":
-        return getattr(np, getattr(function, "__name__", ""), function)
+        name = getattr(function, "name_", None) or getattr(function, "__name__", "")
+        own = registry.DpnpFunction(name)
+        return own if registry.lookup(own) else vars(np).get(name, function)
     return function
 
 

@@ -1,8 +1,10 @@
 """The table of built-ins: for each callable, the ways to compile a call of it."""
 
 import inspect
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 from types import UnionType
 from typing import Any, NamedTuple, TypeVar
 
@@ -23,23 +25,43 @@ class MethodName(NamedTuple):
     is_method: bool = True  # Makes it unequal to the `Attribute` of that name.
 
 
-@dataclass(eq=False)
-class Primitive:
+@dataclass(frozen=True)
+class DpnpFunction:
+    """One that NumPy lacks. The compiler does not import dpnp, and so knows it by name."""
+
     name: str
 
 
-class Builtin(NamedTuple):
+@dataclass(eq=False)
+class Primitive:
+    name: str
+    emit: Emitter
+
+
+@dataclass
+class Builtin:
     """`emit` takes the `Codegen`, then the call's arguments. The first ones must fit `patterns`."""
 
     patterns: tuple[Pattern, ...]
     emit: Emitter
-    signature: inspect.Signature
-    arity: int  # A number of positional arguments that is known to bind.
+    source: Callable[..., Any] | None = None  # The function in the kernel language, if any.
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        """That of the call. Most are never needed, and finding them all would slow the import."""
+        return inspect.signature(self.source or partial(self.emit, None))
+
+    @cached_property
+    def arities(self) -> range:
+        """Some numbers of positional arguments that are known to bind."""
+        kinds = [each.kind for each in self.signature.parameters.values()]
+        count = sum(kind < inspect.Parameter.VAR_POSITIONAL for kind in kinds)
+        return range(count, sys.maxsize if inspect.Parameter.VAR_POSITIONAL in kinds else count + 1)
 
     def accepts(self, args: Sequence[Value], keywords: Mapping[str, Value]) -> bool:
-        if keywords or len(args) != self.arity:
+        if keywords or len(args) not in self.arities:
             try:
-                args = self.signature.bind(None, *args, **keywords).args[1:]
+                args = self.signature.bind(*args, **keywords).args
             except TypeError:
                 return False
         return all(map(fits, self.patterns, args))
@@ -56,18 +78,11 @@ def fits(pattern: Pattern, value: Value) -> bool:
 _BUILTINS: dict[object, list[Builtin]] = {}
 
 
-def _add(
-    callee: object, patterns: tuple[Pattern, ...], emit: Emitter, signature: inspect.Signature
-) -> None:
-    positional = [each for each in signature.parameters.values() if each.kind < each.VAR_POSITIONAL]
-    _BUILTINS.setdefault(callee, []).append(Builtin(patterns, emit, signature, len(positional) - 1))
-
-
 def builtin(callee: object, *patterns: Pattern) -> Callable[[E], E]:
     """Register a way to compile calls of `callee`. The first registered that accepts one wins."""
 
     def register(emit: E) -> E:
-        _add(callee, patterns, emit, inspect.signature(emit))
+        _BUILTINS.setdefault(callee, []).append(Builtin(patterns, emit))
         return emit
 
     return register
@@ -88,18 +103,15 @@ def written_in_python(callee: object, *patterns: Pattern) -> Callable[[E], E]:
         def emit(cg: Any, /, *args: Value, **keywords: Value) -> Value:
             return cg.call(function, *args, **keywords)
 
-        own = inspect.signature(function)
-        first = inspect.Parameter("cg", inspect.Parameter.POSITIONAL_ONLY)
-        signature = own.replace(parameters=[first, *own.parameters.values()])
-        _add(callee, patterns, emit, signature)
+        _BUILTINS.setdefault(callee, []).append(Builtin(patterns, emit, function))
         return function
 
     return register
 
 
-def primitive(emit: Emitter) -> Any:
+def primitive(emit: Emitter, name: str = "") -> Any:
     """Make an emitter callable from the built-ins that are written in the kernel language."""
-    handle = Primitive(emit.__name__)
+    handle = Primitive(name or emit.__name__, emit)
     builtin(handle)(emit)
     return handle
 

@@ -1,0 +1,234 @@
+"""Functions on floats, written in the kernel language.
+
+A Python float may end up as a float32 or as a double, and which is decided later. So this code
+reads no bits, and its thresholds suit both formats.
+"""
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from numba_ext.target.builtins.maths.instructions import (
+    exponent_of,
+    fma,
+    is_weak,
+    like,
+    scale,
+    where,
+)
+
+_ANY_EXPONENT = 4096  # Past this, every float overflows or vanishes.
+
+
+def quotient_and_remainder(x: Any, y: Any) -> Any:
+    rest = math.fmod(x, y)
+    borrows = (rest != 0) & ((y < 0) != (rest < 0))
+    multiple = (x - rest) / y
+    multiple = where(borrows, multiple - 1, multiple)
+    whole = np.floor(multiple)
+    whole = where(multiple - whole > 0.5, whole + 1, whole)
+    quotient = where(multiple == 0, math.copysign(0.0, x / y), whole)
+    remainder = where(rest == 0, math.copysign(0.0, y), where(borrows, rest + y, rest))
+    return where(y == 0, x / y, quotient), remainder
+
+
+def floor_divide(x: Any, y: Any) -> Any:
+    return quotient_and_remainder(x, y)[0]
+
+
+def modulo(x: Any, y: Any) -> Any:
+    return quotient_and_remainder(x, y)[1]
+
+
+def reciprocal(x: Any) -> Any:
+    return 1.0 / x
+
+
+def sign(x: Any) -> Any:
+    return where(x == 0, 0.0, where(x != x, x, math.copysign(1.0, x)))
+
+
+def signbit(x: Any) -> Any:
+    return math.copysign(1.0, x) < 0
+
+
+def heaviside(x: Any, at_zero: Any) -> Any:
+    return where(x == 0, at_zero, where(x != x, x, like(x > 0, x)))
+
+
+def is_integer(x: Any) -> Any:
+    return x - np.trunc(x) == 0
+
+
+def is_positive_infinity(x: Any) -> Any:
+    return x == math.inf
+
+
+def is_negative_infinity(x: Any) -> Any:
+    return x == -math.inf
+
+
+def log(x: Any, base: Any = None, /) -> Any:
+    if base is None:
+        return np.log(x)
+    return np.log(x + like(0, base)) / np.log(base + like(0, x))
+
+
+def logaddexp(x: Any, y: Any) -> Any:
+    gap = where(x == y, 0.0, abs(x - y))  # Equal infinities have no difference.
+    return max(x, y) + math.log1p(math.exp(-gap))
+
+
+def logaddexp2(x: Any, y: Any) -> Any:
+    gap = where(x == y, 0.0, abs(x - y))
+    return max(x, y) + math.log1p(math.exp2(-gap)) * math.log2(math.e)
+
+
+def sinc(x: Any) -> Any:
+    angle = math.pi * x
+    return where(x == 0, 1.0, np.sin(angle) / angle)
+
+
+def modf(x: Any) -> Any:
+    whole = np.trunc(x)
+    return math.copysign(where(math.isinf(x), 0.0, x - whole), x), whole
+
+
+def frexp(x: Any) -> Any:
+    exponent = where(math.isfinite(x) & (x != 0), exponent_of(x) + 1, 0)
+    return scale(x, -exponent), exponent
+
+
+def ldexp(x: Any, exponent: Any, /) -> Any:
+    bounded = np.int64(min(operator.index(exponent), _ANY_EXPONENT))
+    return scale(x, max(bounded, -_ANY_EXPONENT))
+
+
+def numpy_ldexp(x: Any, exponent: Any) -> Any:
+    return math.ldexp(x, exponent)
+
+
+def nextafter(x: Any, y: Any, /, *, steps: Any = None) -> Any:
+    if steps is None:
+        return np.nextafter(x, y)
+    if steps < 0:
+        raise ValueError("steps must be a non-negative integer")
+    for _ in range(steps):
+        x = np.nextafter(x, y)
+        if not abs(x - y) > 0:
+            break
+    return x
+
+
+def spacing(x: Any) -> Any:
+    return np.nextafter(x, where(x < 0, -math.inf, like(math.inf, x))) - x
+
+
+def ulp(x: Any) -> Any:
+    size = abs(x)
+    above = np.nextafter(size, math.inf)
+    return where(math.isinf(above), size - np.nextafter(size, 0.0), above - size)
+
+
+def _rint_of_exact(rounded: Any, error: Any) -> Any:
+    """Round to an integer what is `rounded + error`: the error decides a seeming tie."""
+    nearest = np.rint(rounded)
+    is_false_tie = (abs(rounded - nearest) == 0.5) & (error != 0)
+    return where(is_false_tie, math.copysign(rounded + math.copysign(0.5, error), rounded), nearest)
+
+
+def _round_to(x: Any, digits: Any, exactly: bool) -> Any:
+    unit = _power_of_ten(abs(operator.index(digits)), x)
+    if digits >= 0:
+        scaled = x * unit
+        rounded = _rint_of_exact(scaled, fma(x, unit, -scaled)) if exactly else np.rint(scaled)
+        return where(abs(scaled) < 2.0**53, rounded / unit, x)
+    scaled = x / unit
+    rounded = _rint_of_exact(scaled, fma(-scaled, unit, x)) if exactly else np.rint(scaled)
+    return where(math.isfinite(x), where(rounded == 0, rounded, rounded * unit), x)
+
+
+def _power_of_ten(count: Any, model: Any) -> Any:
+    """Products are exact where the format allows, which `pow` does not promise."""
+    unit = like(1, model)
+    for _ in range(min(count, 309)):
+        unit *= 10
+    return unit
+
+
+def python_round(x: Any, ndigits: Any = None) -> Any:
+    return int(np.rint(x)) if ndigits is None else _round_to(x, ndigits, is_weak(x))
+
+
+def numpy_round(x: Any, decimals: Any = 0) -> Any:
+    return np.rint(x) if decimals == 0 else _round_to(x, decimals, False)
+
+
+def isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
+    if (rel_tol < 0) | (abs_tol < 0):
+        raise ValueError("tolerances must be non-negative")
+    gap = abs(a - b)
+    is_near = (gap <= abs(rel_tol * a)) | (gap <= abs(rel_tol * b)) | (gap <= abs_tol)
+    return (a == b) | (is_near & ~np.isinf(a) & ~np.isinf(b))
+
+
+def numpy_isclose(
+    a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any = False
+) -> Any:
+    is_near = (abs(a - b) <= atol + rtol * abs(b)) & np.isfinite(b)
+    return is_near | (a == b) | (bool(equal_nan) & np.isnan(a) & np.isnan(b))
+
+
+def clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    x = x if low is None else np.maximum(x, low)
+    return x if high is None else np.minimum(x, high)
+
+
+def choose(condition: Any, x: Any, y: Any, /) -> Any:
+    """The result has the type that both share, even if the condition is a constant."""
+    return like(where(bool(condition), x, y), x if type(x) is type(y) else x + y)
+
+
+def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    largest = np.nextafter(like(math.inf, x), 0.0)
+    above = largest if posinf is None else like(posinf, x)
+    below = -largest if neginf is None else like(neginf, x)
+    return where(x != x, like(nan, x), where(x == math.inf, above, where(x == -math.inf, below, x)))
+
+
+def fsum(items: Any, /) -> Any:
+    """Neumaier's compensated sum."""
+    total = lost = 0.0
+    for item in items:
+        larger = abs(total) >= abs(item)
+        updated = total + item
+        lost += where(larger, (total - updated) + item, (item - updated) + total)
+        total = updated
+    return where(math.isfinite(total), total + lost, total)
+
+
+def prod(items: Any, /, *, start: Any = 1) -> Any:
+    for item in items:
+        start = start * item
+    return start
+
+
+def sumprod(p: Any, q: Any, /) -> Any:
+    if len(p) != len(q):
+        raise ValueError("Inputs are not the same length")
+    total = 0
+    for x, y in zip(p, q):  # noqa: B905
+        total = total + x * y
+    return total
+
+
+def dist(p: Any, q: Any, /) -> Any:
+    if len(p) != len(q):
+        raise ValueError("both points must have the same number of dimensions")
+    total = 0.0
+    for x, y in zip(p, q):  # noqa: B905
+        total = math.hypot(total, 1.0 * x - y)
+    return total

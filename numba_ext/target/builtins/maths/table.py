@@ -1,0 +1,218 @@
+"""Every operator and function on numbers. Typing, lowering and docs/functions.md read this."""
+
+import math
+import operator
+from functools import partial
+
+import numpy as np
+
+from numba_ext.target.builtins import arithmetic
+from numba_ext.target.builtins.maths import complexes, integers, powers, reals
+from numba_ext.target.builtins.maths import instructions as basic
+from numba_ext.target.builtins.maths.instructions import (
+    extreme,
+    followed_by,
+    identity,
+    ocl,
+    on_truths,
+    partwise,
+    times,
+)
+from numba_ext.target.builtins.maths.rows import Row
+
+Binary = partial(Row, operands=2)
+Operator = partial(Row, operands=2, converts=False)
+
+
+def _analytic(name: str, numpy_name: str = "") -> Row:
+    names = f"math.{name} cmath.{name} np.{numpy_name or name}"
+    return Row(names, real=ocl(name), complex=getattr(complexes, name))
+
+
+def _extreme(name: str, beats: object, nan_wins: bool) -> Row:
+    choose = extreme(beats, nan_wins)
+    note = "NaN if either is." if nan_wins else "NaN only if both are."
+    return Binary(f"np.{name}", choose, choose, getattr(complexes, name), note=note)
+
+
+def _ordering(name: str, compare: object) -> Row:
+    return Operator(f"np.{name}", real=compare, complex=getattr(complexes, name))
+
+
+_BY_ZERO = "An integer divisor of zero raises ZeroDivisionError."
+_GIVES_ZERO = "An integer divisor of zero gives 0."
+_COUNTS = "ValueError below 0, OverflowError for a result past 2**63 - 1."
+
+# fmt: off
+TABLE: dict[str, list[Row]] = {
+    "Arithmetic": [
+        Binary("operator.add np.add", arithmetic.add, arithmetic.add, partwise(operator.add)),
+        Binary("operator.sub np.subtract", arithmetic.subtract, arithmetic.subtract,
+               partwise(operator.sub)),
+        Operator("operator.mul np.multiply", arithmetic.multiply, arithmetic.multiply,
+                 basic.complex_product),
+        Operator("operator.truediv", arithmetic.divide_integers, arithmetic.divide, np.divide,
+                 note=f"Integers give a Python float. {_BY_ZERO}"),
+        Binary("np.divide", real=arithmetic.divide, complex=complexes.divide),
+        Binary("operator.floordiv", arithmetic.floor_divide, reals.floor_divide, note=_BY_ZERO),
+        Binary("operator.mod", arithmetic.modulo, reals.modulo,
+               note=f"Has the sign of the divisor. {_BY_ZERO}"),
+        Binary("divmod", integers.quotient_and_remainder, reals.quotient_and_remainder,
+               note=_BY_ZERO),
+        Binary("np.floor_divide", integers.numpy_floor_divide, reals.floor_divide,
+               note=_GIVES_ZERO),
+        Binary("np.remainder", integers.numpy_remainder, reals.modulo, note=_GIVES_ZERO),
+        Binary("np.divmod", integers.numpy_divmod, reals.quotient_and_remainder, note=_GIVES_ZERO),
+        Binary("np.fmod", integers.fmod, ocl("fmod"), note=_GIVES_ZERO),
+        Binary("math.fmod", real=ocl("fmod")),
+        Binary("math.remainder", real=ocl("remainder")),
+        Row("math.fma", real=basic.fma, operands=3, note="From Python 3.13."),
+        Row("operator.neg np.negative", arithmetic.negate, arithmetic.negate,
+            partwise(operator.neg)),
+        Row("operator.pos np.positive", identity, identity, identity),
+        Row("np.reciprocal", integers.reciprocal, reals.reciprocal, complexes.reciprocal),
+        Row("np.square", basic.square, basic.square, basic.square),
+    ],
+    "Bits": [
+        Operator("operator.and_ np.bitwise_and", arithmetic.bitwise_and),
+        Operator("operator.or_ np.bitwise_or", arithmetic.bitwise_or),
+        Operator("operator.xor np.bitwise_xor", arithmetic.bitwise_xor),
+        Row("operator.invert np.invert", arithmetic.invert, converts=False,
+            note="Negates a bool."),
+        Binary("operator.lshift np.left_shift", arithmetic.shift_left,
+               note="A count below 0 or above 63 shifts every bit out."),
+        Binary("operator.rshift np.right_shift", arithmetic.shift_right,
+               note="A count below 0 or above 63 shifts every bit out."),
+        Row("x.bit_length", integers.bit_length),
+        Row("x.bit_count np.bitwise_count", integers.bit_count),
+    ],
+    "Signs and parts": [
+        Row("abs operator.abs np.absolute", basic.integer_abs, ocl("fabs"), complexes.modulus),
+        Row("math.fabs np.fabs", real=ocl("fabs")),
+        Binary("math.copysign np.copysign", real=ocl("copysign")),
+        Row("np.sign", integers.sign, reals.sign, complexes.sign),
+        Row("np.signbit", real=reals.signbit),
+        Binary("np.heaviside", real=reals.heaviside),
+        Row("np.real", complexes.real, complexes.real, complexes.real, converts=False),
+        Row("np.imag", complexes.imag, complexes.imag, complexes.imag, converts=False),
+        Row("np.conjugate", identity, identity, complexes.conjugate),
+        Row("np.angle", complex=complexes.angle, note="Takes `deg`."),
+        Row("cmath.phase", complex=complexes.phase),
+        Row("cmath.polar", complex=complexes.polar),
+        Binary("cmath.rect", real=complexes.rect),
+        Row("dpnp.proj", complex=complexes.project),
+    ],
+    "Rounding": [
+        Row("math.floor", identity, followed_by(ocl("floor"), int), note="Gives an integer."),
+        Row("math.ceil", identity, followed_by(ocl("ceil"), int), note="Gives an integer."),
+        Row("math.trunc", identity, int, note="Gives an integer."),
+        Row("round", integers.python_round, reals.python_round,
+            note="Ties go to even. Gives an integer unless `ndigits` is given."),
+        Row("np.floor", identity, ocl("floor")),
+        Row("np.ceil", identity, ocl("ceil")),
+        Row("np.trunc np.fix", identity, ocl("trunc")),
+        Row("np.rint", real=ocl("rint"), complex=partwise(np.rint)),
+        Row("np.round np.around", integers.numpy_round, reals.numpy_round, complexes.numpy_round,
+            note="Takes `decimals`."),
+    ],
+    "Powers and logarithms": [
+        Operator("operator.pow pow", powers.of_integers_modulo, powers.of_reals,
+                 powers.of_complexes,
+                 note="An integer to a negative integer is a Python float if the exponent is a "
+                      "constant, and raises ValueError if not. `pow` takes a modulus."),
+        Operator("np.power", powers.of_integers, powers.of_reals, powers.of_complexes,
+                 note="An integer to a negative integer raises ValueError."),
+        Operator("math.pow np.float_power", real=powers.of_reals, complex=powers.of_complexes,
+                 note="float32 stays float32."),
+        _analytic("sqrt"),
+        Row("dpnp.rsqrt", real=ocl("rsqrt")),
+        Row("math.cbrt np.cbrt", real=ocl("cbrt")),
+        Binary("math.hypot np.hypot", real=ocl("hypot"), identity=0,
+               note="`math.hypot` takes any number of arguments."),
+        _analytic("exp"),
+        Row("math.exp2 np.exp2", real=ocl("exp2"), complex=complexes.exp2),
+        Row("math.expm1 np.expm1", real=ocl("expm1"), complex=complexes.expm1),
+        Row("np.log", real=ocl("log"), complex=complexes.log),
+        Row("math.log cmath.log", real=reals.log, complex=complexes.log, note="Takes a base."),
+        Row("math.log2 np.log2", real=ocl("log2"), complex=complexes.log2),
+        _analytic("log10"),
+        Row("math.log1p np.log1p", real=ocl("log1p"), complex=complexes.log1p),
+        Binary("np.logaddexp", real=reals.logaddexp),
+        Binary("np.logaddexp2", real=reals.logaddexp2),
+    ],
+    "Trigonometry": [
+        *map(_analytic, ("sin", "cos", "tan", "sinh", "cosh", "tanh")),
+        *(_analytic(f"a{f}", f"arc{f}") for f in ("sin", "cos", "tan", "sinh", "cosh", "tanh")),
+        Binary("math.atan2 np.arctan2", real=ocl("atan2")),
+        Row("math.degrees np.degrees np.rad2deg", real=times(180 / math.pi)),
+        Row("math.radians np.radians np.deg2rad", real=times(math.pi / 180)),
+        Row("np.sinc", real=reals.sinc, complex=reals.sinc),
+    ],
+    "Special functions": [
+        Row("math.erf dpnp.scipy.special.erf", real=ocl("erf")),
+        Row("math.erfc dpnp.scipy.special.erfc", real=ocl("erfc")),
+        Row("math.gamma", real=ocl("tgamma")),
+        Row("math.lgamma", real=ocl("lgamma")),
+    ],
+    "The format of floats": [
+        Row("math.isnan cmath.isnan np.isnan", real=basic.is_nan, complex=basic.is_nan),
+        Row("math.isinf cmath.isinf np.isinf", real=basic.size_test(operator.eq),
+            complex=complexes.is_infinite),
+        Row("math.isfinite cmath.isfinite np.isfinite", real=basic.size_test(operator.lt),
+            complex=complexes.is_finite),
+        Row("np.isposinf", real=reals.is_positive_infinity),
+        Row("np.isneginf", real=reals.is_negative_infinity),
+        Row("x.is_integer", integers.is_integer, reals.is_integer),
+        Row("np.nan_to_num", identity, reals.nan_to_num, note="Takes `nan`, `posinf`, `neginf`."),
+        Row("math.modf np.modf", real=reals.modf),
+        Row("math.frexp np.frexp", real=reals.frexp),
+        Row("math.ldexp", real=reals.ldexp, note="The exponent is an integer."),
+        Operator("np.ldexp", real=reals.numpy_ldexp, note="The exponent is an integer."),
+        Binary("np.nextafter", real=ocl("nextafter")),
+        Binary("math.nextafter", real=reals.nextafter, note="Takes `steps`."),
+        Row("math.ulp", real=reals.ulp),
+        Row("np.spacing", real=reals.spacing),
+    ],
+    "Comparing and choosing": [
+        Operator("np.equal", complex=operator.eq),
+        Operator("np.not_equal", complex=operator.ne),
+        _ordering("less", operator.lt),
+        _ordering("less_equal", operator.le),
+        _ordering("greater", operator.gt),
+        _ordering("greater_equal", operator.ge),
+        _extreme("maximum", operator.gt, nan_wins=True),
+        _extreme("minimum", operator.lt, nan_wins=True),
+        _extreme("fmax", operator.gt, nan_wins=False),
+        _extreme("fmin", operator.lt, nan_wins=False),
+        Row("np.clip", reals.clip, reals.clip, converts=False, note="Either bound may be None."),
+        Row("np.where", complex=reals.choose, operands=3, converts=False),
+        Operator("np.logical_and", complex=on_truths(operator.and_)),
+        Operator("np.logical_or", complex=on_truths(operator.or_)),
+        Operator("np.logical_xor", complex=on_truths(operator.xor)),
+        Row("np.logical_not", complex=operator.not_, converts=False),
+        Row("np.isreal", complex=complexes.is_real, converts=False),
+        Row("np.iscomplex", complex=complexes.is_complex, converts=False),
+        Binary("math.isclose cmath.isclose", real=reals.isclose, complex=reals.isclose,
+               note="Takes `rel_tol` and `abs_tol`."),
+        Binary("np.isclose", real=reals.numpy_isclose, complex=reals.numpy_isclose,
+               note="Takes `rtol`, `atol` and `equal_nan`."),
+    ],
+    "Number theory": [
+        Binary("math.gcd np.gcd", integers.gcd, identity=0,
+               note="`math.gcd` takes any number of arguments."),
+        Binary("math.lcm np.lcm", integers.lcm, identity=1,
+               note="`math.lcm` takes any number of arguments."),
+        Row("math.isqrt", integers.isqrt, note="ValueError below 0."),
+        Row("math.factorial", integers.factorial, note=_COUNTS),
+        Row("math.perm", integers.perm, note=_COUNTS),
+        Binary("math.comb", integers.comb, note=_COUNTS),
+    ],
+    "Sequences": [
+        Row("math.fsum", sequence=reals.fsum,
+            note="A compensated sum: as if in twice the precision, where Python's is exact."),
+        Row("math.prod", sequence=reals.prod, note="Takes `start`."),
+        Binary("math.sumprod", sequence=reals.sumprod, note="From Python 3.12."),
+        Binary("math.dist", sequence=reals.dist),
+    ],
+}
+# fmt: on
