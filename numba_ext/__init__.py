@@ -2,9 +2,10 @@
 
 from numba import prange
 
-from numba_ext import compatibility, kernel_api
+from numba_ext import compatibility, kernel_api  # noqa: F401
 from numba_ext.dispatcher.declaration import device_func
 from numba_ext.errors import BackendError, NoDeviceError, RecompileWarning
+from numba_ext.host import dpjit
 from numba_ext.kernel_api import (
     NdRange,
     Range,
@@ -20,6 +21,7 @@ from numba_ext.kernel_api import (
     static_assert,
     static_range,
 )
+from numba_ext.launcher.autotune import autotune
 from numba_ext.launcher.kernel import KernelDispatcher, call_kernel, call_kernel_async, kernel
 from numba_ext.launcher.pending import synchronize
 from numba_ext.target.descriptor import TARGET
@@ -69,6 +71,7 @@ __all__ = [
     "NoDeviceError",
     "Range",
     "RecompileWarning",
+    "autotune",
     "b1",
     "bool_",
     "boolean",
@@ -76,10 +79,10 @@ __all__ = [
     "call_kernel_async",
     "complex64",
     "complex128",
-    "compatibility",
     "constexpr",
     "device_func",
     "double",
+    "dpjit",
     "f4",
     "f8",
     "float32",

@@ -15,6 +15,7 @@ from numba_ext.errors import BackendError
 from numba_ext.forms.entry import ENTRY_POINT
 from numba_ext.forms.form import Form
 from numba_ext.forms.program import Program
+from numba_ext.launcher.build_log import build_log
 
 _resident: weakref.WeakKeyDictionary[Form | Program, dict[Any, Any]] = weakref.WeakKeyDictionary()
 _lock = threading.RLock()
@@ -46,7 +47,8 @@ def built_kernel(form: Form, queue: dpctl.SyclQueue) -> Any:
             program = dpctl.program.create_program_from_spirv(queue, form.spirv)
         except dpctl.program.SyclProgramCompilationError as error:
             message = f"the driver of {queue.sycl_device.name.strip()} could not build the kernel"
-            raise BackendError(f"{message}: {error}", form.llvm_ir) from None
+            log = build_log(form.spirv, queue.sycl_device)
+            raise BackendError(f"{message}\n{log or error}", form.llvm_ir) from None
         return program.get_sycl_kernel(ENTRY_POINT)
 
     return _once(form, queue, build)

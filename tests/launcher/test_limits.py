@@ -1,6 +1,7 @@
 import dpnp
 import numpy as np
 import pytest
+from llvmlite import ir
 from numba.extending import intrinsic
 
 import numba_ext as nx
@@ -85,11 +86,14 @@ def test_numbers_take_no_room_but_arrays_do(out):
     assert dpnp.asnumpy(out[:2]).tolist() == [sum(numbers), sum(range(1, 201))]
 
 
-def test_a_module_that_the_driver_rejects_keeps_its_ir(out):
+def test_a_build_that_the_driver_refuses_brings_its_log(out):
     @intrinsic
     def unknown_to_drivers(context):
         def generate(context, builder, signature, args):
-            return context.cg.spirv("ocl_no_such_function", context.get_value_type(nx.int64))
+            kind = ir.FunctionType(ir.IntType(64), [])
+            callee = ir.Function(builder.module, kind, "_Z24__spirv_no_such_functionv")
+            callee.calling_convention = "spir_func"
+            return builder.call(callee, [])
 
         return nx.int64(), generate
 
@@ -97,6 +101,6 @@ def test_a_module_that_the_driver_rejects_keeps_its_ir(out):
     def broken(item, out):
         out[0] = unknown_to_drivers()
 
-    with pytest.raises(nx.BackendError) as caught:
+    with pytest.raises(nx.BackendError, match=r"(?s)could not build.*no_such_function") as caught:
         nx.call_kernel(broken, nx.Range(1), out)
     assert "no_such_function" in caught.value.llvm_ir
