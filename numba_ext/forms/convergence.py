@@ -1,160 +1,261 @@
-"""Keep a work-item that fails from leaving the others of its group waiting at a barrier.
+"""Keep a work-item that fails or returns from leaving its group waiting at a barrier.
 
-The failed item jumps to the next point that its whole group passes. There the group votes, and
-leaves together. Such points are barriers and group algorithms, and the branches that decide
-which of those comes next. Sub-groups do this first, then work-groups.
+Drivers run a barrier properly only if the whole group arrives. So neither kind of work-item
+leaves by itself: both skip to the next of the points that `meetings` finds.
+
+- One that has failed tells the others there, and they leave together.
+- One that has returned follows the others from point to point, doing nothing in between.
 """
 
-from numba_ext.forms import markers
-from numba_ext.forms.prover import doomed_blocks
-from numba_ext.spirv import graph
-from numba_ext.spirv.mangling import demangle, mangle
+from collections.abc import Iterable
+
+from numba_ext.forms import markers, meetings
+from numba_ext.forms.markers import Input
+from numba_ext.forms.meetings import SUB_GROUP, WORK_GROUP, Meetings, Points, fresh_label, split
+from numba_ext.spirv import graph, passes
+from numba_ext.spirv.mangling import mangle
 from numba_ext.spirv.ssa import Function, Instruction, instructions
 
-WORK_GROUP, SUB_GROUP = "2", "3"
-
-_FAILED = "%item.failed"
-_END = "end"
-
-
-def collective_scope(each: Instruction) -> str | None:
-    """The SPIR-V scope of the work-items that must all execute an instruction, if any."""
-    name = demangle(each.detail) or ""
-    if name.startswith("Subgroup"):
-        return SUB_GROUP
-    return each.operands[0] if name.startswith(("ControlBarrier", "Group")) else None
+_RETURNED, _FAILED, _ROUND, _ALARM = "%item.returned", "%item.failed", "%item.round", "%group.alarm"
+_LOCAL = "ptr addrspace(3)"
+_BARRIER = f"call spir_func void @{mangle('ControlBarrier', ['i32'] * 3)}(i32 2, i32 2, i32 784)"
 
 
-def leave_together(function: Function) -> bool:
-    """Reroute the blocks that end in `unreachable`. Returns whether any was rerouted."""
-    scopes = set(map(collective_scope, function))
-    rerouted = [
-        _Rendezvous(function, scope).run() for scope in (SUB_GROUP, WORK_GROUP) if scope in scopes
+def leave_together(function: Function, ndim: int) -> bool:
+    """Returns whether there are new edges, which may bypass the definitions of some values."""
+    scopes = set(map(meetings.collective_scope, function)) - {None}
+    if not scopes:
+        return False
+    draft = passes.simplify_loops(function)
+    meetings.isolate_collectives(draft)
+    changes = [
+        WORK_GROUP in scopes and _follow_after_return(draft),
+        SUB_GROUP in scopes and _leave_with_sub_group(draft),
+        # PoCL makes each row of a work-group a sub-group, and lets them meet only all at once.
+        (WORK_GROUP in scopes or ndim > 1) and _leave_with_work_group(draft, ndim > 1),
     ]
-    if any(rerouted):
-        function.blocks[function.entry][:0] = instructions(
-            f"{_FAILED} = alloca i32", f"store i32 0, ptr {_FAILED}"
-        )
-    return any(rerouted)
+    if any(changes):
+        function.blocks = draft.blocks
+    for body in function.blocks.values():
+        body[:] = [each for each in body if each.detail != markers.WHOLE_GROUP]
+    return any(changes)
 
 
-class _Rendezvous:
-    """Points are named by their block: a collective starts its block, a branch is alone in its."""
+def _follow_after_return(function: Function) -> bool:
+    exits: dict[str, set[str]] = {}  # By branch, the blocks that its work-items run last.
+    while True:
+        found = Meetings(function, WORK_GROUP, set().union(*exits.values()))
+        if not (early := _early_exits(found)):
+            break
+        exits |= {label: _copy_tail(function, [label], tail) for label, tail in early.items()}
+        function.sort_blocks()
+    if not exits:
+        return False
+    stays = {label: found.onward[label][0] for label in exits}
+    points, waiting = found.place_points(), set()
+    for label, tail in exits.items():
+        for point in points.ahead(stays[label])[-1:]:
+            _reroute(function, tail, "ret", f"store i32 1, ptr {_RETURNED}", f"br label {point}")
+            waiting.add(point)
+    _Followers(function, found.onward, points).lead_from(waiting)
+    _declare(function, _RETURNED)
+    return True
 
-    def __init__(self, function: Function, scope: str) -> None:
-        self.function = function
-        self.scope = scope
-        self.points: dict[str, str] = {}
-        self.isolate_points()
-        self.everywhere = function.successors()
-        collective = {label for label, point in self.points.items() if point == label}
-        self.before_collective = graph.reachable(graph.reverse(self.everywhere), collective)
-        self.doomed = doomed_blocks(function) - self.before_collective
-        self.onward = {
-            label: [target for target in targets if target not in self.doomed]
-            for label, targets in self.everywhere.items()
-            if label not in self.doomed
+
+def _early_exits(found: Meetings) -> dict[str, str]:
+    """The branches that may take just some of a group past all collectives, and their targets."""
+    exits = {
+        label: target
+        for label in found.branches()
+        for target in found.onward[label]
+        if label in found.before_collective and target not in found.before_collective
+    }
+    # The others may look divergent only because of these.
+    varying = {label: exits[label] for label in exits if found.condition(label) in found.varying}
+    return varying or {label: exits[label] for label in exits if label in found.divergent}
+
+
+class _Followers:
+    """Lets the work-items that have returned pass the points."""
+
+    def __init__(self, function: Function, onward: dict[str, list[str]], points: Points) -> None:
+        self.function, self.onward, self.points = function, onward, points
+        self.in_loops = {
+            label for loop in graph.components(onward) if len(loop) > 1 for label in loop
         }
 
-    def isolate_points(self) -> None:
-        function = self.function
-        for label, body in list(function.blocks.items()):
-            for position in reversed(range(len(body))):
-                each, tail = body[position], f"{label}.{self.scope}.{position}"
-                scope = collective_scope(each)
-                if scope == self.scope:
-                    self.points[tail] = tail
-                elif scope == WORK_GROUP or each.op == "ret":
-                    self.points[tail] = _END
-                elif each.op != "br" or len(each.labels) < 2:
-                    continue
-                function.split(label, position, tail)
-
-    def run(self) -> bool:
-        upcoming = self.add_deciding_branches()
-        votes: dict[str, str] = {}
-        for label, targets in self.everywhere.items():
-            failing = self.doomed.intersection(targets)
-            ahead = set().union(*(upcoming[target] for target in self.onward.get(label, ())))
-            if failing and (point := min(ahead - {_END}, default=None)):
-                votes |= dict.fromkeys(graph.reachable(self.everywhere, failing), point)
-        for label, point in votes.items():
-            if (body := self.function.blocks[label])[-1].op == "unreachable":
-                body[-1:] = instructions(f"store i32 1, ptr {_FAILED}", f"br label {point}")
-        for point in sorted(set(votes.values())):
-            self.vote_at(point)
-        return bool(votes)
-
-    def add_deciding_branches(self) -> dict[str, set[str]]:
-        """Returns, for each block, the points that can come first from its start."""
-        candidates = [label for label, targets in self.onward.items() if len(targets) == 2]
-        divergent = self.divergent_blocks()
-        while True:
-            upcoming = self.upcoming_points()
-            deciding = {
-                label: label
-                for label in candidates
-                if label not in self.points
-                and label not in divergent
-                and upcoming[self.onward[label][0]] != upcoming[self.onward[label][1]]
-            }
-            if not deciding:
-                return upcoming
-            self.points |= deciding
-
-    def upcoming_points(self) -> dict[str, set[str]]:
-        sources = graph.reverse(self.onward)
-        upcoming: dict[str, set[str]] = {label: set() for label in self.onward}
-        for label, point in self.points.items():
-            upcoming[label].add(point)
-            for earlier in graph.reachable(sources, sources[label], self.points.__contains__):
-                if earlier not in self.points:
-                    upcoming[earlier].add(point)
-        return upcoming
-
-    def divergent_blocks(self) -> set[str]:
-        """The blocks that only some items of a group may run: no vote can be held there."""
+    def lead_from(self, first: set[str]) -> None:
         blocks = self.function.blocks
-        users: dict[str, list[str]] = {name: [] for name in self.function.definitions()}
-        for each in self.function:
-            for name in each.uses:
-                if each.name and name in users:
-                    users[name].append(each.name)
-        flow = {label: targets or [_END] for label, targets in self.onward.items()}
-        flow[_END] = []
-        rejoins = graph.immediate_dominators(graph.reverse(flow), _END)
-        varying = {each.name for each in self.function if _differs_between_items(each)}
-        divergent: set[str] = set()
-        branches = {label for label, targets in self.onward.items() if len(targets) == 2}
-        while True:
-            varying = graph.reachable(users, varying)
-            if not (found := {b for b in branches if blocks[b][-1].operands[0] in varying}):
-                return divergent
-            branches -= found
-            for label in found:
-                # If just one way leads on to a collective, a valid kernel's items all take it.
-                if self.before_collective.issuperset(self.onward[label]):
-                    ends = {*self.points, rejoins.get(label)}
-                    region = graph.reachable(self.onward, self.onward[label], ends.__contains__)
-                    divergent |= region - ends
-                    varying |= {each.name for b in region for each in blocks[b] if each.op == "phi"}
+        following = {
+            point: [later for way in self.onward[point] for later in self.points.ahead(way)[-1:]]
+            for point in self.points.labels
+            if blocks[point][0].detail != markers.WHOLE_GROUP
+        }
+        for point in sorted(graph.reachable(following, first, lambda each: each not in following)):
+            if point not in following:
+                self._refuse_at(point)
+                continue
+            for way in self.onward[point]:
+                self._skip(point, way)
+            head = blocks[point][0]
+            if len(head.labels) == 2:
+                self._follow_branch(point)
+            elif meetings.is_barrier(head) and point in self.in_loops:
+                self._call_roll(point, "true")
 
-    def vote_at(self, label: str) -> None:
-        any_failed = mangle("GroupAny", ["i32", "i1"])
-        self.function.split(label, 0, f"{label}.onward")
-        self.function.blocks[label] = instructions(
-            f"{label}.flag = load i32, ptr {_FAILED}",
-            f"{label}.mine = icmp ne i32 {label}.flag, 0",
-            f"{label}.any = call spir_func i1 @{any_failed}(i32 {self.scope}, i1 {label}.mine)",
-            f"br i1 {label}.any, label {label}.leave, label {label}.onward",
+    def _skip(self, point: str, way: str) -> None:
+        """Send them from one of a point's ways out straight to the next point."""
+        function, name = self.function, fresh_label(self.function)
+        (later,) = self.points.ahead(way)[-1:] or [f"{name}.end"]
+        function.blocks[name] = instructions(
+            *_is_set(f"{name}.gone", _RETURNED), f"br i1 {name}.gone, label {later}, label {way}"
         )
-        self.function.blocks[f"{label}.leave"] = instructions("unreachable")
+        function.blocks[f"{name}.end"] = instructions("ret void")
+        function.blocks[point][-1] = function.blocks[point][-1].replaced({way: name})
+        function.redirect_phis(way, point, name)
+
+    def _call_roll(self, point: str, condition: str) -> str:
+        """Leave if all have returned. Defines the answer: 2 if another has `condition`, or 1."""
+        rest = split(self.function, point, 0)
+        self.function.blocks[point] = instructions(
+            *_is_set(f"{rest}.gone", _RETURNED),
+            f"{rest}.choice = select i1 {condition}, i32 2, i32 1",
+            f"{rest}.call = select i1 {rest}.gone, i32 0, i32 {rest}.choice",
+            _maximum(f"{rest}.answer", WORK_GROUP, f"{rest}.call"),
+            f"{rest}.empty = icmp eq i32 {rest}.answer, 0",
+            f"br i1 {rest}.empty, label {rest}.end, label {rest}",
+        )
+        self.function.blocks[f"{rest}.end"] = instructions("ret void")
+        return rest
+
+    def _follow_branch(self, point: str) -> None:
+        branch = self.function.blocks[point][0]
+        rest = self._call_roll(point, own := branch.operands[0])
+        self.function.blocks[rest] = instructions(
+            f"{rest}.theirs = icmp eq i32 {rest}.answer, 2",
+            f"{rest}.way = select i1 {rest}.gone, i1 {rest}.theirs, i1 {own}",
+            "br i1 {}.way, label {}, label {}".format(rest, *branch.labels),
+        )
+
+    def _refuse_at(self, point: str) -> None:
+        """A group algorithm needs a value from everyone."""
+        (site,) = self.function.blocks[point][0].operands
+        rest = self._call_roll(point, "true")
+        present = split(self.function, rest, 0)
+        self.function.blocks[rest] = instructions(
+            f"br i1 {rest}.gone, label {rest}.missed, label {present}"
+        )
+        self.function.blocks[f"{rest}.missed"] = instructions(
+            f"call void (...) @{markers.FAIL}(i64 {site})", "unreachable"
+        )
 
 
-def _differs_between_items(each: Instruction) -> bool:
-    name = demangle(each.detail) or ""
-    return bool(each.name) and (
-        each.op == "alloca"
-        or each.detail in (markers.GLOBAL_ID, markers.LOCAL_ID)
-        or name.startswith(("Atomic", "BuiltInSubgroup"))
+def _leave_with_sub_group(function: Function) -> bool:
+    votes = _gather_failures(function, SUB_GROUP, False, f"store i32 1, ptr {_FAILED}")
+    for point in votes:
+        rest = split(function, point, 0)
+        function.blocks[point] = instructions(
+            f"{rest}.own = load i32, ptr {_FAILED}",
+            _maximum(f"{rest}.any", SUB_GROUP, f"{rest}.own"),
+            f"{rest}.leave = icmp ne i32 {rest}.any, 0",
+            f"br i1 {rest}.leave, label {rest}.left, label {rest}",
+        )
+        function.blocks[f"{rest}.left"] = instructions("unreachable")
+    if votes:
+        _declare(function, _FAILED)
+    return bool(votes)
+
+
+def _leave_with_work_group(function: Function, include_sub_groups: bool) -> bool:
+    """A failure sets a word of local memory, which all read after the next barrier.
+
+    The word holds the number of that reading. Else a work-item that is late for one reading could
+    see the failure of a quicker one, which waits at the next barrier.
+    """
+    votes = _gather_failures(
+        function,
+        WORK_GROUP,
+        include_sub_groups,
+        f"{{0}}.round = load i32, ptr {_ROUND}",
+        f"store i32 {{0}}.round, {_LOCAL} {_ALARM}",
     )
+    for point in votes:
+        head = function.blocks[point][0]
+        has_barrier = meetings.is_barrier(head) and head.operands[0] == WORK_GROUP
+        rest = split(function, point, int(has_barrier))
+        function.blocks[point] = instructions(
+            head.text if has_barrier else _BARRIER,
+            f"{rest}.alarm = load i32, {_LOCAL} {_ALARM}",
+            f"{rest}.round = load i32, ptr {_ROUND}",
+            f"{rest}.next = add i32 {rest}.round, 2",  # Odd, and so never the word's first value.
+            f"store i32 {rest}.next, ptr {_ROUND}",
+            f"{rest}.leave = icmp eq i32 {rest}.alarm, {rest}.round",
+            f"br i1 {rest}.leave, label {rest}.left, label {rest}",
+        )
+        function.blocks[f"{rest}.left"] = instructions("ret void")
+    if votes:
+        _declare(function, _ROUND, 1)
+        function.blocks[function.entry][-1:-1] = instructions(
+            Input("local", 4).read(_ALARM, _LOCAL), f"store i32 0, {_LOCAL} {_ALARM}", _BARRIER
+        )
+    return bool(votes)
+
+
+def _gather_failures(
+    function: Function, scope: str, include_sub_groups: bool, *signal: str
+) -> list[str]:
+    """Lead failures through `signal` to the next point. Returns the points that need a vote."""
+    function.sort_blocks()
+    meetings.isolate_collectives(function)
+    found = Meetings(function, scope)
+    points = found.place_points(include_sub_groups)
+    failures: dict[tuple[str, str], list[str]] = {}
+    votes: set[str] = set()
+    for label, ways in found.onward.items():
+        for tail in found.detours.intersection(function.blocks[label][-1].labels):
+            if ways and (ahead := points.ahead(ways[0])):
+                failures.setdefault((ahead[-1], tail), []).append(label)
+                votes.update(ahead)
+    for (point, tail), sources in sorted(failures.items()):
+        door = f"{point}.failing{scope}"
+        lines = (line.format(door) for line in signal)
+        function.blocks[door] = instructions(*lines, f"br label {point}")
+        _reroute(function, _copy_tail(function, sources, tail), "unreachable", f"br label {door}")
+    function.sort_blocks()
+    return sorted(votes)
+
+
+def _copy_tail(function: Function, sources: Iterable[str], first: str) -> set[str]:
+    """Give `sources` their own copy of everything from block `first` on."""
+    tail = sorted(graph.reachable(function.successors(), [first]))
+    suffix = (start := fresh_label(function)).replace("%", ".")
+    values = (each.name for label in tail for each in function.blocks[label] if each.name)
+    names = {name: name + suffix for name in (*tail, *values)} | {first: start}
+    for label in tail:
+        function.blocks[names[label]] = [
+            Instruction(names.get(each.name, "") + each.replaced(names).text[len(each.name) :])
+            for each in function.blocks[label]
+        ]
+    for label in sources:
+        function.blocks[label][-1] = function.blocks[label][-1].replaced({first: start})
+    return {names[label] for label in tail}
+
+
+def _reroute(function: Function, labels: Iterable[str], ending: str, *lines: str) -> None:
+    for label in labels:
+        if (body := function.blocks.get(label)) and body[-1].op == ending:
+            body[-1:] = instructions(*lines)
+
+
+def _declare(function: Function, variable: str, value: int = 0) -> None:
+    lines = f"{variable} = alloca i32", f"store i32 {value}, ptr {variable}"
+    function.blocks[function.entry][:0] = instructions(*lines)
+
+
+def _is_set(name: str, variable: str) -> tuple[str, str]:
+    return f"{name}.word = load i32, ptr {variable}", f"{name} = icmp ne i32 {name}.word, 0"
+
+
+def _maximum(name: str, scope: str, value: str) -> str:
+    callee = mangle("GroupSMax", ["i32"] * 3)
+    return f"{name} = call spir_func i32 @{callee}(i32 {scope}, i32 0, i32 {value})"

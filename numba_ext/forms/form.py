@@ -26,7 +26,7 @@ class Form:
 def build(program: Program, claims: Claims) -> Form:
     function = program.function()
     checks.expand(function, claims)
-    rerouted = convergence.leave_together(function)
+    rerouted = convergence.leave_together(function, program.ndim)
     records.write_failures(function, program.ndim)
     records.write_prints(function)
     if rerouted:

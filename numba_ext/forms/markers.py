@@ -29,6 +29,9 @@ ADVANCE = "nx.advance"
 # ptr (i64 bytes): work-group memory. Each call gets its own.
 LOCAL_MEMORY = "nx.local_memory"
 
+# void (i64 site): a group algorithm follows, which fails if some of the work-group have returned.
+WHOLE_GROUP = "nx.whole_group"
+
 # void (i64 site, ...): report values to the host. `unreachable` follows a failure.
 FAIL = "nx.fail"
 PRINT = "nx.print"

@@ -96,23 +96,29 @@ def none_of_group(g: Group | SubGroup, p: object) -> bool:
 
 
 def shift_group_left(sg: SubGroup, x: T, delta: int = 1) -> T:
-    """Return the `x` of the work-item `delta` places later; unspecified if there is none."""
+    """Return the `x` of the work-item `delta` places later; its own if there is none."""
     return _shuffle("shift_group_left", sg, x, lambda lane: lane + operator.index(delta))
 
 
 def shift_group_right(sg: SubGroup, x: T, delta: int = 1) -> T:
-    """Return the `x` of the work-item `delta` places earlier; unspecified if there is none."""
+    """Return the `x` of the work-item `delta` places earlier; its own if there is none."""
     return _shuffle("shift_group_right", sg, x, lambda lane: lane - operator.index(delta))
 
 
 def permute_group_by_xor(sg: SubGroup, x: T, mask: int) -> T:
-    """Return the `x` of the work-item whose id is this one's `^ mask`; unspecified if none."""
+    """Return the `x` of the work-item whose id is this one's `^ mask`; its own if none."""
     return _shuffle("permute_group_by_xor", sg, x, lambda lane: lane ^ operator.index(mask))
 
 
 def select_from_group(sg: SubGroup, x: T, local_id: int) -> T:
-    """Return the `x` of the work-item `local_id`; unspecified if there is none."""
-    return _shuffle("select_from_group", sg, x, lambda _: operator.index(local_id))
+    """Return the `x` of the work-item `local_id`, which must exist."""
+
+    def source(_: int) -> int:
+        if not 0 <= operator.index(local_id) < sg.get_local_range():
+            raise IndexError(f"a group of {sg.get_local_range()} has no work-item {local_id}")
+        return operator.index(local_id)
+
+    return _shuffle("select_from_group", sg, x, source)
 
 
 def _meet(name: str, group: Any, value: T, combine: Callable[[list[Any]], list[Any]]) -> T:

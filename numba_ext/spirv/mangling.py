@@ -11,6 +11,8 @@ _CODES = {
     "half": "Dh",
     "float": "f",
     "double": "d",
+    "<2 x i64>": "Dv2_l",
+    "<3 x i64>": "Dv3_l",
 }
 
 

@@ -25,6 +25,11 @@ def tidy(module: str) -> Function:
     )
 
 
+def simplify_loops(function: Function) -> Function:
+    """Give each loop one jump that enters it, and one edge that repeats it."""
+    return _run(function.module_text(), "loop_simplify")
+
+
 def repair_dominance(function: Function) -> Function:
     """Add the phis that are missing after new edges have bypassed some definitions."""
     return _run(function.module_text(), "register_to_memory", "sroa")

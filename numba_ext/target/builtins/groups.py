@@ -1,11 +1,15 @@
 """Sub-groups, and the barrier."""
 
+import operator
 from functools import partial
 
 from numba.core import types
 
 from numba_ext import kernel_api
+from numba_ext.forms import markers
+from numba_ext.forms.sites import Site
 from numba_ext.kernel_api import MemoryOrder, MemoryScope
+from numba_ext.target.builtins import ids
 from numba_ext.target.builtins.ids import Group, NdItem
 from numba_ext.target.builtins.ordering import known_flag, order_operand, scope_operand
 from numba_ext.target.codegen import I32, I64, VOID, Codegen
@@ -41,15 +45,35 @@ def _sub_group(cg: Codegen, _: NdItem) -> Value:
 
 
 @attribute(SubGroup, "leader")
-def _leader(cg: Codegen, _: SubGroup) -> Value:
-    lane = _query(_QUERIES["get_local_id"], cg)
-    return Scalar(types.boolean, cg.builder.icmp_signed("==", lane.ir, I64(0)))
+def _leader(cg: Codegen, group: SubGroup) -> Value:
+    return cg.call(operator.eq, rank(cg, group), 0)
+
+
+def rank(cg: Codegen, group: Value) -> Value:
+    """The work-item's linear id in a group or sub-group."""
+    if isinstance(group, SubGroup):
+        return _query(_QUERIES["get_local_id"], cg)
+    return ids.linear_id(ids.local_id, ids.local_size, cg)
+
+
+def size(cg: Codegen, group: Value) -> Value:
+    if isinstance(group, SubGroup):
+        return _query(_QUERIES["get_local_range"], cg)
+    return ids.linear_range(ids.local_size, cg)
 
 
 def scope_of(group: Value, caller: str) -> MemoryScope:
     if not isinstance(group, Group | SubGroup):
         raise Refusal(f"{caller}() takes a Group or a SubGroup, not {group}", TypeError)
     return MemoryScope.WORK_GROUP if isinstance(group, Group) else MemoryScope.SUB_GROUP
+
+
+def convene(cg: Codegen, group: Value, caller: str) -> None:
+    """Begin a group algorithm."""
+    if scope_of(group, caller) is MemoryScope.WORK_GROUP:
+        message = f"{caller}() needs every work-item of the group, but one has returned before it"
+        site = Site(cg.location, RuntimeError, (), message, cg.stack[-1].expression)
+        cg.marker(markers.WHOLE_GROUP, VOID, cg.add_site(site))
 
 
 @builtin(kernel_api.group_barrier)
