@@ -140,5 +140,5 @@ def test_new_shapes_build_nothing_new(monkeypatch):
     for n in range(N, N + 2000, 97):
         a, out = dpnp.ones(n), dpnp.zeros(n)
         nx.call_kernel(kernel, nx.Range(n), a, out, n)
-        assert float(out.sum()) == 2 * (n - 2)
+        assert dpnp.asnumpy(out).sum() == 2 * (n - 2)
     assert len(built) == 1

@@ -155,7 +155,7 @@ def test_launches_are_ordered_with_dpnp():
         nx.call_kernel(copy, nx.Range(a.size), a, b)
         b *= 2
         nx.call_kernel_async(copy, nx.Range(a.size), [], b, a)
-    assert int(a.min()) == int(a.max()) == 2**11 - 2
+    np.testing.assert_array_equal(dpnp.asnumpy(a), 2**11 - 2)
 
 
 def plain(item, a):

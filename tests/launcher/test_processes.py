@@ -14,7 +14,7 @@ PREAMBLE = """
 
 @pytest.mark.parametrize("imports", ["dpnp, numba_ext", "numba_ext, dpnp"])
 def test_the_default_device_is_found_in_either_import_order(run_script, imports):
-    done = run_script(f"import {imports}; print(dpnp.ones(3).sum())", OCL_ICD_FILENAMES=None)
+    done = run_script(f"import {imports}; print(dpnp.ones(3)[0] * 3)", OCL_ICD_FILENAMES=None)
     assert (done.stdout.split(), done.stderr) == (["3."], "")
 
 
