@@ -1,0 +1,10 @@
+"""Launching from functions that Numba compiles for the CPU.
+
+Compiled code holds on to Python's own arrays, kernels and ranges, and calls the functions that
+Python would. Importing this package only tells Numba of them; nothing is compiled or loaded.
+"""
+
+from numba_ext.host import arrays, creation, launches, queues, spaces  # noqa: F401
+from numba_ext.host.decorator import dpjit
+
+__all__ = ["dpjit"]

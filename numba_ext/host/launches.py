@@ -1,0 +1,62 @@
+"""`call_kernel`, `call_kernel_async`, `kernel[...]` and `synchronize` in compiled code."""
+
+import operator
+from collections.abc import Hashable
+from functools import partial
+
+from numba.core import types
+from numba.extending import typeof_impl
+
+from numba_ext.host.calls import CallSite, Method, expose
+from numba_ext.host.early import compile_early
+from numba_ext.host.objects import Known, SomeFunction
+from numba_ext.host.queues import EVENT
+from numba_ext.host.spaces import NdRangeType, dimensions
+from numba_ext.launcher.kernel import Launchable, call_kernel, call_kernel_async
+from numba_ext.launcher.pending import synchronize
+from numba_ext.target.functions import DeviceFunction
+
+typeof_impl.register(Launchable, lambda value, _: Known(value))
+typeof_impl.register(DeviceFunction, lambda value, _: Known(value))
+
+
+class _Configured(Method):
+    """What `kernel[...]` gives."""
+
+    def __init__(self, kernel: types.Type, space: types.Type) -> None:
+        self.kernel, self.space = kernel, space
+        super().__init__(f"{kernel}[{space}]", types.none)
+
+    @property
+    def key(self) -> Hashable:
+        return self.kernel, self.space
+
+    def widened(self) -> Method:
+        return Method("kernel[...]", types.none)
+
+    def check(self, site: CallSite) -> None:
+        compile_early(self.kernel, self.space, site)
+
+
+def _configure(kernel: types.Type, sizes: types.Type) -> _Configured | None:
+    if not isinstance(kernel, Known | SomeFunction):
+        return None
+    match list(sizes) if isinstance(sizes, types.BaseTuple) else [sizes]:
+        case [space]:
+            return _Configured(kernel, space)
+        case [global_size, _]:
+            return _Configured(kernel, NdRangeType(dimensions(global_size)))
+    return _Configured(kernel, types.none)  # Python says what is wrong.
+
+
+def _compile(site: CallSite, leading: int) -> None:
+    """The kernel's arguments come after some `leading` ones, for which Python asks if need be."""
+    if len(site.args) >= leading:
+        kernel, space = site.args[:2]
+        compile_early(kernel.kind, space.kind, CallSite(site.args[leading:], site.kwargs))
+
+
+expose(call_kernel, lambda *_, **__: types.none, partial(_compile, leading=2))
+expose(call_kernel_async, lambda *_, **__: types.UniTuple(EVENT, 2), partial(_compile, leading=3))
+expose(synchronize, lambda *_, **__: types.none)
+expose(operator.getitem, _configure)
