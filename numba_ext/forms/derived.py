@@ -8,6 +8,7 @@ import math
 import operator
 import struct
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,8 @@ from numba_ext.spirv.ssa import Function, Instruction
 # ("constant", text), ("input", kind, number, axis), or an operation followed by its operands.
 Expression = tuple[Any, ...]
 
-_MAX_SIZE = 64
+_MAX_SIZE = 256
+_WORDS = {"true": "1", "false": "0", "zeroinitializer": "0"}
 
 
 def _wrapping(operation: Callable[[int, int], int]) -> Callable[[int, int], int]:
@@ -44,6 +46,8 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "sub": _wrapping(operator.sub),
     "mul": _wrapping(operator.mul),
     "sitofp": float,
+    "fptosi": lambda x: int(x) if abs(x) < 2**63 else 0,
+    "select": lambda condition, x, y: x if condition else y,
     "fadd": operator.add,
     "fsub": operator.sub,
     "fmul": operator.mul,
@@ -51,6 +55,12 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "fdiv": _quiet(np.divide, operator.truediv),
     "ocl_pow": _quiet(np.power, math.pow),
     "ocl_fabs": abs,
+    "ocl_copysign": math.copysign,
+    "ocl_hypot": math.hypot,
+    "ocl_atan2": math.atan2,
+    "ocl_erf": math.erf,
+    "ocl_erfc": math.erfc,
+    "ocl_rint": lambda x: round(x, 0),
     "fcmp oeq": operator.eq,
     "fcmp une": operator.ne,
     "fcmp olt": operator.lt,
@@ -60,7 +70,14 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
 }
 _OPERATIONS |= {
     f"ocl_{name}": _quiet(getattr(np, name), getattr(math, name))
-    for name in ("sqrt", "exp", "expm1", "log", "log2", "log10", "log1p", "sin", "cos", "tan")
+    for name in (
+        *("sqrt", "cbrt", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "fmod"),
+        *(arc + base + h for arc in ("", "a") for base in ("sin", "cos", "tan") for h in ("", "h")),
+    )
+}
+_OPERATIONS |= {
+    f"ocl_{ufunc.__name__}": partial(lambda ufunc, x: float(ufunc(x)), ufunc)
+    for ufunc in (np.floor, np.ceil, np.trunc)
 }
 
 
@@ -79,13 +96,13 @@ def hoist(function: Function) -> tuple[Expression, ...]:
         for each in body:
             if found := _expression(each, known):
                 known[each.name] = found
-            if not found or found[0][0] == "input" or each.type == "i64":
+            if not found or found[0][0] == "input" or "double" not in (each.type, *each.types):
                 rewritten.append(each)
                 continue
             source = Input("derived", len(hoisted))
             hoisted.append(found[0])
-            if each.type == "double":
-                rewritten.append(Instruction(source.read(each.name, "double")))
+            if each.type != "i1":
+                rewritten.append(Instruction(source.read(each.name, each.type)))
             else:
                 rewritten.append(Instruction(source.read(f"{each.name}.word")))
                 rewritten.append(Instruction(f"{each.name} = icmp ne i64 {each.name}.word, 0"))
@@ -97,12 +114,14 @@ def _expression(
     each: Instruction, known: dict[str, tuple[Expression, int]]
 ) -> tuple[Expression, int] | None:
     """The expression that an instruction computes, and its size."""
-    if each.type not in ("i64", "double", "i1") or set(each.types) - {"i64", "double"}:
+    if not {each.type, *each.types} <= {"i64", "double", "i1"}:
         return None
     if source := Input.read_by(each):
         return ("input", *source), 1
     name = demangle(each.detail) or f"{each.op} {each.detail}".strip()
     if name not in _OPERATIONS or any(v[0] == "%" and v not in known for v in each.operands):
+        return None
+    if name != "select" and "i1" in each.types:
         return None
     operands = [
         known.get(value, (("constant", kind, value), 1))
@@ -128,9 +147,9 @@ def evaluator(
         return reader(Input(*operands))
     if name == "constant":
         kind, text = operands
-        value = parse_float(text) if kind == "double" or text[0] == "z" else int(text)
+        value = parse_float(text) if kind == "double" else int(_WORDS.get(text) or text)
         return lambda _: value
     operation, (first, *rest) = _OPERATIONS[name], [evaluator(each, reader) for each in operands]
     if not rest:
         return lambda arguments: operation(first(arguments))
-    return lambda arguments: operation(first(arguments), rest[0](arguments))
+    return lambda arguments: operation(first(arguments), *[each(arguments) for each in rest])

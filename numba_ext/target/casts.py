@@ -6,7 +6,10 @@ import numpy as np
 from llvmlite import ir
 from numba.core import types
 
+from numba_ext.forms import precision
 from numba_ext.forms.markers import Input
+from numba_ext.forms.sites import Location
+from numba_ext.spirv.ssa import Function
 from numba_ext.target import promotion
 from numba_ext.target.codegen import I64, Codegen, llvm_type
 from numba_ext.target.diagnostics import Refusal
@@ -28,6 +31,15 @@ from numba_ext.target.values import (
 # Keys of `Codegen.first_uses`, from which the kernel's need of doubles is told.
 USES_FLOAT32, USES_FLOAT64 = str(types.float32), str(types.float64)
 USES_PYTHON_FLOAT, ROUNDS_PYTHON_FLOAT = str(python_float), "float to int"
+
+
+def cause_of_doubles(cg: Codegen, function: Function) -> Location | None:
+    """The line on account of which a kernel still holds doubles after it has been narrowed."""
+    if not precision.has_doubles(function):
+        return None
+    roundings = (each.name[1:] for each in function if each.types == ["double"])
+    causes = USES_FLOAT64, *roundings, USES_PYTHON_FLOAT
+    return next((cg.first_uses[each] for each in causes if each in cg.first_uses), cg.location)
 
 
 def expand(cg: Codegen, value: Value) -> Value:
@@ -137,12 +149,12 @@ def _float_to_integer(
     cg: Codegen, number: ir.Value, source: types.Float, to: types.Integer
 ) -> ir.Value:
     """NaN and what is out of range give the smallest int64, as in NumPy, rather than poison."""
-    builder = cg.builder
+    builder, truncated = cg.builder, cg.builder.fptosi(number, I64, "rounding")
     if not promotion.precision(source):
-        cg.first_uses.setdefault(ROUNDS_PYTHON_FLOAT, cg.location)
+        cg.first_uses[truncated.name] = cg.location
     size = cg.spirv("ocl_fabs", number.type, number)
     fits = builder.fcmp_ordered("<", size, number.type(2.0**63))
-    wide = builder.select(fits, builder.fptosi(number, I64), I64(-(2**63)))
+    wide = builder.select(fits, truncated, I64(-(2**63)))
     if to == types.uint64:
         is_large = builder.and_(
             builder.fcmp_ordered(">=", number, number.type(2.0**63)),

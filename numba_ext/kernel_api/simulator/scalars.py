@@ -21,6 +21,7 @@ Operator = Callable[..., Any]
 
 _BITWISE = (operator.and_, operator.or_, operator.xor)
 _SHIFTS = (operator.lshift, operator.rshift)
+_GROWING = (operator.add, operator.sub, operator.mul, operator.lshift)
 _DIVISIONS = (operator.floordiv, operator.mod, operator.truediv)
 _ARITHMETIC = (operator.add, operator.sub, operator.mul, operator.pow, *_DIVISIONS)
 _COMPARISONS = (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge)
@@ -50,6 +51,10 @@ class Int(int):
         return int.__new__(cls, (whole + 2**63) % 2**64 - 2**63)
 
 
+class NegativeConstant(Int):
+    """One that is written in the kernel. Only as such an exponent does an integer give a float."""
+
+
 class Float(float):
     """A Python float."""
 
@@ -72,13 +77,15 @@ def _subclass(base: Any) -> type:
     def astype(self: Any, dtype: Any) -> Any:
         return wrap(cast(self, np.dtype(dtype)))
 
-    return type(base.__name__, (base,), {"__new__": convert, "view": view, "astype": astype})
+    methods = {"__new__": convert, "__repr__": base.__str__, "view": view, "astype": astype}
+    return type(base.__name__, (base,), methods)
 
 
 _NUMPY_TYPES = {np.dtype(code).type for code in "bBhHiIlLqQefdFD"}
 TYPES: dict[type, Any] = {base: _subclass(base) for base in _NUMPY_TYPES}
 TYPES |= {np.bool_: Bool, int: Int, float: Float, complex: Complex}
-_BASES: dict[type, Any] = {ours: base for base, ours in TYPES.items()} | {Bool: bool}
+_BASES: dict[type, Any] = {ours: base for base, ours in TYPES.items()}
+_BASES |= {Bool: bool, NegativeConstant: int}
 _UINT64 = TYPES[np.uint64]
 
 
@@ -106,9 +113,9 @@ def cast(value: Any, dtype: np.dtype[Any]) -> Any:
         raise TypeError(f"a complex number has no {dtype} value: take its .real")
     if dtype.kind not in "iu":
         return dtype.type(plain(value))
-    # NaN and the infinities have no integer value; what a device gives for them is unspecified.
-    number = plain(value)
-    whole = int(number) if isinstance(number, INTEGERS) or np.isfinite(number) else 0
+    number, limit = plain(value), 2**64 if dtype == np.uint64 else 2**63
+    fits = isinstance(number, INTEGERS) or -(2**63) <= float(number) < limit
+    whole = int(number) if fits else -(2**63)
     return np.uint64(whole % 2**64).astype(dtype)
 
 
@@ -136,6 +143,8 @@ def _arithmetic(op: Operator, a: Any, b: Any) -> Any:
     if isinstance(a, INTEGERS) and isinstance(b, INTEGERS):
         return _integer_arithmetic(op, a, b)
     precision = float_type((a, b))
+    if op is operator.pow and not isinstance(b, COMPLEX) and b == 2:  # NumPy's may be a bit off
+        op, b = operator.mul, a
     return float_result(op(in_precision(a, precision), in_precision(b, precision)), precision)
 
 
@@ -145,6 +154,8 @@ def _integer_arithmetic(op: Operator, a: Any, b: Any) -> Any:
         raise OverflowError(f"the integer {max(x, y, key=abs)} does not fit 64 bits")
     if y == 0 and op in _DIVISIONS:
         raise ZeroDivisionError("integer division or modulo by zero")
+    if isinstance(b, NegativeConstant) and op is operator.pow:
+        return _arithmetic(op, float(x), y)
     if y < 0 and op is operator.pow:
         raise ValueError("integers to negative integer powers are not allowed")
     if op is operator.truediv:
@@ -156,7 +167,21 @@ def _integer_arithmetic(op: Operator, a: Any, b: Any) -> Any:
         result, x, y = _UINT64, x % 2**64, y % 2**64
     if op in _SHIFTS and not 0 <= y < 64:
         y = 64
-    return result(pow(x, y, 2**64) if op is operator.pow else op(x, y))
+    wrapped = result(pow(x, y, 2**64) if op is operator.pow else op(x, y))
+    if op in _GROWING:
+        exact = op(_exact(a), y if op is operator.lshift else _exact(b))
+        if abs(exact) >= 2**63 and exact != int(wrapped):
+            wrapped.exact = max(-(2**128), min(exact, 2**128))
+    return wrapped
+
+
+def _exact(value: Any) -> int:
+    return getattr(value, "exact", None) or int(value)
+
+
+def has_overflowed(value: Any) -> bool:
+    """Whether the sums and products behind an integer wrapped, which makes it no valid index."""
+    return hasattr(value, "exact")
 
 
 def _is_uint(value: Any, itemsize: int) -> bool:
@@ -175,7 +200,9 @@ def _divmod(_: Operator, a: Any, b: Any) -> tuple[Any, Any]:
 
 
 def _binary(rule: Operator, op: Operator, reflected: bool = False) -> Operator:
-    def method(self: Any, other: Any) -> Any:
+    def method(self: Any, other: Any, modulus: Any = None) -> Any:
+        if modulus is not None:
+            return wrap(pow(*map(operator.index, (self, other, modulus))))
         if not isinstance(other, NUMBERS):
             return NotImplemented
         return rule(op, other, self) if reflected else rule(op, self, other)
@@ -197,10 +224,11 @@ def _unary(op: Operator) -> Operator:
 
 def _round(self: Any, digits: int | None = None) -> Any:
     if isinstance(self, INTEGERS):
-        return Int(self) if digits is None else Int(round(int(self), digits))
+        return (_UINT64 if _is_uint(self, 8) else Int)(round(int(self), plain(digits)))
     if digits is None:
         return Int(np.rint(plain(self)))
-    return wrap(round(plain(self), plain(digits)))
+    # NumPy's result is not finite where its scaling overflows, and then there is nothing to round.
+    return wrap(rounded) if np.isfinite(rounded := round(plain(self), plain(digits))) else self
 
 
 def _methods() -> dict[str, Any]:
@@ -210,6 +238,10 @@ def _methods() -> dict[str, Any]:
         "__round__": _round,
         "real": property(lambda self: wrap(plain(self).real)),
         "imag": property(lambda self: wrap(plain(self).imag)),
+        "bit_length": lambda self: Int(operator.index(self).bit_length()),
+        "bit_count": lambda self: Int(operator.index(self).bit_count()),
+        "is_integer": lambda self: Bool(float(self).is_integer()),
+        "item": lambda self: wrap(np.asarray(plain(self)).item()),
         "conjugate": lambda self: wrap(plain(self).conjugate()),
     }
     for op in (*_ARITHMETIC, *_BITWISE, *_SHIFTS, divmod):

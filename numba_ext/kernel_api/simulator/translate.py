@@ -18,12 +18,13 @@ from typing import Any
 
 import numpy as np
 
+from ..assertions import as_written
 from ..constants import static_range
 from ..enums import AddressSpace
 from ..sizes import as_dtype
 from .arrays import Array, DType
-from .maths import apply_ufunc, math_function
-from .scalars import NUMBERS, TYPES, Int, plain, wrap
+from .maths import apply_ufunc, dpnp_function, is_elementwise, math_function
+from .scalars import NUMBERS, TYPES, Int, NegativeConstant, plain, wrap
 
 _OUR_PACKAGE = __name__.partition(".")[0]
 
@@ -39,6 +40,12 @@ class _Range:
 
     def __len__(self) -> int:
         return len(self._range)
+
+    def __reversed__(self) -> Iterator[Any]:
+        return map(Int, reversed(self._range))
+
+    def __contains__(self, number: Any) -> bool:
+        return plain(number) in self._range
 
     def __getitem__(self, position: int) -> Any:
         return Int(self._range[position])
@@ -160,6 +167,8 @@ class Translator:
             return self._numpy_function(func)
         if package == "dpnp" and (counterpart := _numpy_counterpart(func)):
             return self(counterpart)
+        if package == "dpnp" and hasattr(func, "name_"):
+            return dpnp_function(func)
         if package == "numba":
             return _numba_counterpart(func)
         if isinstance(func, FunctionType) and self._is_users(func):
@@ -175,8 +184,8 @@ class Translator:
 
     def _numpy_function(self, func: Any) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
-            if isinstance(func, np.ufunc) and all(isinstance(x, NUMBERS) for x in args):
-                return apply_ufunc(func, args)
+            if is_elementwise(func, args):
+                return apply_ufunc(func, args, kwargs)
             result = func(*map(_for_numpy, args), **{n: _for_numpy(x) for n, x in kwargs.items()})
             is_scalar = isinstance(result, np.ndarray) and result.ndim == 0
             return self(result[()] if is_scalar else result)
@@ -218,9 +227,13 @@ def _global_names(code: CodeType) -> set[str]:
 
 
 def _with_our_constants(code: CodeType) -> CodeType:
+    code = as_written(code)
+
     def translate(constant: Any) -> Any:
         if isinstance(constant, CodeType):
             return _with_our_constants(constant)
+        if type(constant) is int and -(2**63) <= constant < 0:
+            return NegativeConstant(constant)
         return tuple(map(translate, constant)) if type(constant) is tuple else wrap(constant)
 
     constants = list(map(translate, code.co_consts))

@@ -6,12 +6,23 @@ from functools import partial
 import numpy as np
 from numba.core import types
 
+from numba_ext.kernel_api.sizes import as_dtype
 from numba_ext.target import promotion
-from numba_ext.target.casts import cast, complex_parts
-from numba_ext.target.codegen import Codegen
+from numba_ext.target.casts import cast, complex_parts, lower
+from numba_ext.target.codegen import Codegen, llvm_type
+from numba_ext.target.diagnostics import Refusal
 from numba_ext.target.registry import attribute, builtin, method
 from numba_ext.target.types import ELEMENT_TYPES, dtype_of, python_complex, python_float
-from numba_ext.target.values import Complex, Constant, Value, is_integer, is_number, is_real
+from numba_ext.target.values import (
+    Complex,
+    Constant,
+    Scalar,
+    Value,
+    is_boolean,
+    is_integer,
+    is_number,
+    is_real,
+)
 
 
 def _convert(to: types.Type, cg: Codegen, x: Value) -> Value:
@@ -73,7 +84,35 @@ def _conjugate(cg: Codegen, x: Value) -> Value:
     return Complex((x.parts[0], cg.call(operator.neg, x.parts[1])))
 
 
+@method(is_number, "item")
+def _item(cg: Codegen, x: Value) -> Value:
+    return x if is_boolean(x) else cg.call(int if is_integer(x) else _python_class(x), x)
+
+
+@method(is_number, "astype")
+def _astype(cg: Codegen, x: Value, dtype: Value) -> Value:
+    return _convert(_element_type(cg, dtype), cg, x)
+
+
+@method(is_real, "view")
+def _view(cg: Codegen, x: Value, dtype: Value) -> Value:
+    """The same bits as another type. A Python float has no fixed format, and so no bits."""
+    to = _element_type(cg, dtype)
+    widths = {getattr(kind, "bitwidth", None) for kind in (x.type, to)}
+    if x.type == python_float or isinstance(to, types.Complex) or len(widths) > 1:
+        raise Refusal(f"{x} cannot be viewed as {to}: both must be NumPy's, of one size", TypeError)
+    return Scalar(to, cg.builder.bitcast(lower(cg, x), llvm_type(to)))
+
+
+def _element_type(cg: Codegen, dtype: Value) -> types.Type:
+    return ELEMENT_TYPES[as_dtype(cg.known(dtype, "the dtype"), "a cast")]
+
+
+def _python_class(x: Value) -> type:
+    return float if is_real(x) else complex
+
+
 def _class_of(x: Value) -> type:
     if isinstance(x.type, types.Float | types.Complex) and not promotion.precision(x.type):
-        return float if is_real(x) else complex
+        return _python_class(x)
     return dtype_of(x.type).type

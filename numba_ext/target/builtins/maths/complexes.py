@@ -89,7 +89,8 @@ def project(z: Any) -> Any:
 
 
 def sign(z: Any) -> Any:
-    x, y, size = z.real, z.imag, abs(z)
+    safe = _scaled(z, _rescaling(z))
+    x, y, size = safe.real, safe.imag, abs(safe)
     if math.isinf(x):
         return where(math.isinf(y), pair(x - x, y - y), pair(math.copysign(1.0, x), 0.0))
     if math.isinf(y):
@@ -197,7 +198,7 @@ def _log_of_modulus(z: Any) -> Any:
 def log(z: Any, base: Any = None, /) -> Any:
     if base is None:
         return pair(_log_of_modulus(z), phase(z))
-    return log(z + like(0, base)) / log(base + like(0, z))
+    return log(z) / log(base)
 
 
 def log2(z: Any) -> Any:

@@ -71,9 +71,7 @@ def is_negative_infinity(x: Any) -> Any:
 
 
 def log(x: Any, base: Any = None, /) -> Any:
-    if base is None:
-        return np.log(x)
-    return np.log(x + like(0, base)) / np.log(base + like(0, x))
+    return np.log(x) if base is None else np.log(x) / np.log(base)
 
 
 def logaddexp(x: Any, y: Any) -> Any:

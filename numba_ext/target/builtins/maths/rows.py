@@ -37,6 +37,7 @@ class Row(NamedTuple):
     complex: Any = None
     sequence: Any = None
     operands: int = 1  # Further arguments reach the implementation as they are.
+    optional: int = 0  # How many more operands there may be.
     converts: bool = True  # If not, it sees which operands are constants, and their own types.
     identity: int | None = None  # With one, the function takes any number of operands.
     note: str = ""
@@ -73,7 +74,7 @@ def register(row: Row) -> None:
         if (callee := resolve(name)) is None:
             continue
         for column in row.columns(name):
-            patterns = [_COLUMNS[column][0]] * row.operands
+            patterns = [_COLUMNS[column][0]] * (row.operands + row.optional)
             builtin(callee, *patterns)(partial(_emit, row, column, name, callee))
 
 
@@ -83,9 +84,9 @@ def _emit(
     holds, common_type = _COLUMNS[column]
     implementation = getattr(row, column)
     is_variadic = row.identity is not None and not isinstance(callee, np.ufunc)
-    count = len(args) if is_variadic else row.operands
+    count = len(args) if is_variadic else row.operands + row.optional
     operands, rest = args[:count], args[count:]
-    fits = len(operands) == count and all(map(holds, operands))
+    fits = (is_variadic or len(args) >= row.operands) and all(map(holds, operands))
     if not fits or ((rest or keywords) and not _binds(callee, implementation, args, keywords)):
         given = [*map(str, args), *(f"{key}={each}" for key, each in keywords.items())]
         raise Refusal(f"{name.rpartition('.')[2]}() cannot take ({', '.join(given)})", TypeError)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from numba_ext.target.builtins import arithmetic
-from numba_ext.target.builtins.maths import complexes, integers, powers, reals
+from numba_ext.target.builtins.maths import complexes, integers, powers, reals, special
 from numba_ext.target.builtins.maths import instructions as basic
 from numba_ext.target.builtins.maths.instructions import (
     extreme,
@@ -133,7 +133,8 @@ TABLE: dict[str, list[Row]] = {
         Row("math.exp2 np.exp2", real=ocl("exp2"), complex=complexes.exp2),
         Row("math.expm1 np.expm1", real=ocl("expm1"), complex=complexes.expm1),
         Row("np.log", real=ocl("log"), complex=complexes.log),
-        Row("math.log cmath.log", real=reals.log, complex=complexes.log, note="Takes a base."),
+        Row("math.log cmath.log", real=reals.log, complex=complexes.log, optional=1,
+            note="Takes a base."),
         Row("math.log2 np.log2", real=ocl("log2"), complex=complexes.log2),
         _analytic("log10"),
         Row("math.log1p np.log1p", real=ocl("log1p"), complex=complexes.log1p),
@@ -151,6 +152,10 @@ TABLE: dict[str, list[Row]] = {
     "Special functions": [
         Row("math.erf dpnp.scipy.special.erf", real=ocl("erf")),
         Row("math.erfc dpnp.scipy.special.erfc", real=ocl("erfc")),
+        Row("dpnp.scipy.special.erfcx", real=special.erfcx),
+        Row("dpnp.scipy.special.erfinv", real=special.erfinv),
+        Row("dpnp.scipy.special.erfcinv", real=special.erfcinv),
+        Row("np.i0", real=special.i0),
         Row("math.gamma", real=ocl("tgamma")),
         Row("math.lgamma", real=ocl("lgamma")),
     ],
