@@ -11,12 +11,11 @@ import numpy as np
 from numba.core import types
 from numba.core.errors import TypingError
 
-from numba_ext.errors import NoDeviceError
 from numba_ext.host.arrays import ArrayType
 from numba_ext.host.calls import expose
 from numba_ext.host.constants import number_class, value_of_type
 from numba_ext.host.spaces import constant_dtype, shape_dimensions
-from numba_ext.launcher.discovery import NO_DEVICE
+from numba_ext.launcher.discovery import require_device
 
 Given = Mapping[str, types.Type]
 
@@ -59,8 +58,7 @@ def _default_dtype(given: Given) -> np.dtype[Any]:
         return fill.dtype
     if not isinstance(fill, types.Number | types.Boolean):
         raise TypingError(f"an array is filled with a number, not with a {fill}")
-    if not dpctl.get_num_devices():
-        raise NoDeviceError(NO_DEVICE)
+    require_device()
     devices = dpctl.get_devices() if given.keys() & {"device", "sycl_queue"} else [None]
     dtype, *others = {dpnp.full(0, number_class(fill)(), device=each).dtype for each in devices}
     if others:

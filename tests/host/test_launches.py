@@ -12,6 +12,7 @@ import pytest
 from numba.core import event
 
 import numba_ext as nx
+from numba_ext import config
 from numba_ext import kernel_api as kapi
 from numba_ext.launcher.kernel import Launchable
 
@@ -186,12 +187,13 @@ def test_errors_show_when_the_caller_compiles():
         nx.dpjit(lambda a: nx.call_kernel(even, nx.Range(1), a, 2))(np.zeros(1))
 
 
-def test_errors_of_a_launch_propagate_and_can_be_caught():
-    @nx.dpjit(nogil=True)
+@pytest.mark.parametrize("jit", [nx.dpjit, numba.njit])
+def test_errors_of_a_launch_propagate_and_can_be_caught(jit):
+    @jit(nogil=True)
     def launch(kernel, a, n):
         nx.call_kernel(kernel, nx.Range(n), a)
 
-    @nx.dpjit
+    @jit
     def attempts(a, n):
         failures = 0
         try:
@@ -232,6 +234,27 @@ def test_kernels_are_chosen_at_run_time_and_subscripted():
     a = dpnp.ones(2, dtype="f4")
     assert run(a, (double, add)) is double
     assert a.tolist() == [17, 16]
+
+
+def test_an_autotuned_kernel():
+    tuned = nx.autotune([{"width": 2}, {"width": 3}], key=[])(window_kernel())
+
+    @numba.njit
+    def run(kernel, out):
+        nx.call_kernel(tuned, nx.Range(2), out, scale=10)
+        kernel[1](out)
+
+    run(tuned, out := dpnp.zeros(2, dtype="f4"))
+    (best,) = tuned.best.values()
+    assert out.tolist() == [best["width"] - 1, 10 * (best["width"] - 1)]
+
+
+def test_the_simulator_compiles_no_kernel(monkeypatch):
+    monkeypatch.setattr(config, "SIMULATOR", True)
+    window = window_kernel()
+    nx.dpjit(lambda out: window[2](out, 4))(out := dpnp.zeros(2, dtype="f4"))
+    assert out.tolist() == [3, 3]
+    assert not window.signatures
 
 
 def test_groups_and_local_memory_made_there_or_passed_in():
