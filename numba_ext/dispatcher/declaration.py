@@ -14,6 +14,7 @@ from numba_ext.kernel_api.annotations import annotated
 from numba_ext.target.compiler import parameters
 from numba_ext.target.functions import DeviceFunction
 from numba_ext.target.options import FASTMATH_FLAGS
+from numba_ext.target.types import ItemType, NdItemType
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -38,6 +39,7 @@ class Declaration(NamedTuple):
     codegen: dict[str, Any]
     declared: tuple[Signature, ...]
     cache: bool
+    is_copy: bool = False  # Unpickled: its other copies in this process may have compiled.
 
 
 def check_options(options: Mapping[str, Any]) -> None:
@@ -47,6 +49,7 @@ def check_options(options: Mapping[str, Any]) -> None:
 
 
 def declare(function: Any, signatures: Signatures, options: Mapping[str, Any]) -> Declaration:
+    """A signature may have one type too few, since that of a kernel can leave out the item's."""
     if not isinstance(function, FunctionType):
         raise TypeError(f"only a Python function can be decorated, not {function!r}")
     if function.__code__.co_flags & inspect.CO_VARKEYWORDS:
@@ -75,7 +78,8 @@ def _fastmath(given: Any) -> tuple[str, ...]:
 
 def _static_parameters(function: FunctionType, options: Mapping[str, Any]) -> frozenset[str]:
     names, owner = parameters(function), f"{function.__name__}()"
-    named, numbered = options.get("static_argnames") or (), options.get("static_argnums", ())
+    named, numbered = options.get("static_argnames") or (), options.get("static_argnums")
+    numbered = () if numbered is None else numbered
     static = {named} if isinstance(named, str) else set(named)
     if unknown := sorted(static - set(names), key=str):
         raise ValueError(f"static_argnames names {unknown[0]!r}, which is no parameter of {owner}")
@@ -93,13 +97,19 @@ def _signatures(function: FunctionType, given: Signatures) -> tuple[Signature, .
     found = tuple(
         signature(result, *args) for args, result in map(sigutils.normalize_signature, listed)
     )
-    for each in found:
-        if len(each.args) != len(parameters(function)):
-            raise TypeError(
-                f"the signature {each} has {len(each.args)} types, "
-                f"but {function.__name__}() has {len(parameters(function))} parameters"
-            )
+    _check_lengths(function, found, may_lack=1)
     return found
+
+
+def _check_lengths(function: FunctionType, declared: Iterable[Signature], may_lack: int) -> None:
+    count = len(parameters(function))
+    for each in declared:
+        has_item = any(isinstance(kind, ItemType | NdItemType) for kind in each.args[:1])
+        if not 0 <= count - len(each.args) <= (0 if has_item else may_lack):
+            raise TypeError(
+                f"the signature {each.args} has {len(each.args)} types, "
+                f"but {function.__name__}() has {count} parameters"
+            )
 
 
 def is_signatures(first: Any) -> bool:
@@ -120,7 +130,8 @@ def device_func(function_or_signature: Any = None, **options: Any) -> Any:
     check_options(options)
 
     def decorate(function: Any, signatures: Signatures = None) -> DeviceFunction[..., Any]:
-        static, codegen, declared, _ = declare(function, signatures, options)
+        static, codegen, declared, *_ = declare(function, signatures, options)
+        _check_lengths(function, declared, may_lack=0)
         return DeviceFunction(function, static, codegen, declared)
 
     if is_signatures(function_or_signature):

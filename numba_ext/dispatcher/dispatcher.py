@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import math
 import sys
 import time
 import traceback
@@ -13,13 +14,18 @@ from numba.core import event, types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.errors import ForceLiteralArg
 
+from numba_ext import config
+from numba_ext.dispatcher import archive, shelves
 from numba_ext.dispatcher.declaration import Declaration
-from numba_ext.dispatcher.variant import Variant
+from numba_ext.dispatcher.variant import Outcome, Request, Variant
 from numba_ext.errors import RecompileWarning
+from numba_ext.pickling import Decorated
 from numba_ext.spirv.emitter import helper
-from numba_ext.target.captures import is_library
+from numba_ext.target import signatures
+from numba_ext.target.captures import Captures, is_library
 from numba_ext.target.compiler import Job, compile_kernel, parameters
 from numba_ext.target.options import Options
+from numba_ext.target.types import ItemType, NdItemType
 
 T = TypeVar("T")
 ArgumentTypes = tuple[types.Type, ...]
@@ -33,7 +39,7 @@ logger = logging.getLogger("numba_ext")
 
 
 class CacheInfo(NamedTuple):
-    """`hits` counts the launches that found their variant in memory, `misses` the compiles."""
+    """`hits` counts launches that found their variant, `misses` compiles, `disk_hits` loads."""
 
     hits: int
     misses: int
@@ -42,17 +48,31 @@ class CacheInfo(NamedTuple):
     variants: int
 
 
-class Dispatcher:
+class Dispatcher(Decorated):
     """The variants of one kernel. It knows no queue and needs no device."""
 
     def __init__(self, py_func: Any, declaration: Declaration) -> None:
         self.py_func = py_func
         self.declaration = declaration
         self.parameters = parameters(py_func)
+        self.shelves: list[shelves.Shelf] = [shelves.memory] if declaration.is_copy else []
+        self.shelves += [shelves.disk] if declaration.cache else []
+        self.warn_above: float = WARN_ABOVE_VARIANTS
         self._options = Options(**declaration.codegen)
         self._clock = itertools.count(1)
-        self._has_warned = False
         self.cache_clear()
+        if not (config.SIMULATOR or declaration.is_copy):
+            self._compile_declared()
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return self.py_func, self.declaration._replace(is_copy=True)
+
+    def _compile_declared(self) -> None:
+        """A signature that has the item's type tells all that a compile needs, but literals."""
+        for signature in self.declaration.declared:
+            item = next(iter(signature.args), None)
+            if isinstance(item, ItemType | NdItemType) and not self.declaration.static:
+                self._outcome(self._job(signature.args, item.ndim, isinstance(item, NdItemType)))
 
     def cache_clear(self) -> None:
         """Forget the variants in memory, and reset the counts."""
@@ -66,8 +86,7 @@ class Dispatcher:
 
     def _forget(self) -> None:
         self._variants: dict[Job, Variant] = {}
-        # The jobs that ended in ForceLiteralArg, with the parameters that they asked for.
-        self._requests: dict[Job, frozenset[str]] = {}
+        self._requests: dict[Job, Request] = {}
         # What the launcher has worked out from the variants; it goes when any of them does.
         self.plans: dict[Any, Any] = {}
 
@@ -75,58 +94,71 @@ class Dispatcher:
         """The variant for a launch. Each round marks more parameters, so the rounds end."""
         literals = self.declaration.static
         while True:
-            job = self._job(infer(literals), ndim, has_groups)
-            outcome = self._cached(job) or self._compile_once(job)
+            outcome = self._outcome(self._job(infer(literals), ndim, has_groups))
             if isinstance(outcome, Variant):
                 return outcome
-            assert not outcome <= literals
-            literals |= outcome
+            assert not outcome.names <= literals
+            literals |= outcome.names
 
     def count_hit(self, variant: Variant) -> None:
         self._hits += 1
         variant.last_used = next(self._clock)
 
     def _job(self, argument_types: ArgumentTypes, ndim: int, has_groups: bool) -> Job:
-        declared = self.declaration.declared
+        if declared := self.declaration.declared:
+            signature, argument_types = signatures.admit(declared, argument_types, self._name)
+            declared = (signature,)
         return Job(self.py_func, argument_types, ndim, has_groups, self._options, declared)
 
-    def _cached(self, job: Job) -> Variant | frozenset[str] | None:
-        if (variant := self._variants.get(job)) is None:
-            return self._requests.get(job)
-        if changed := variant.captures.changed():
+    def _outcome(self, job: Job) -> Outcome:
+        if outcome := self._remembered(job):
+            return outcome
+        with global_compiler_lock:
+            return self._remembered(job) or self._obtain(job)  # Another thread may have been first.
+
+    def _remembered(self, job: Job) -> Outcome | None:
+        outcome = self._variants.get(job) or self._requests.get(job)
+        if outcome and (changed := outcome.captures.changed()):
             logger.debug("%s: dropping its variants, since %s has changed", self._name, changed)
             self._forget()
             return None
-        self.count_hit(variant)
-        return variant
+        if isinstance(outcome, Variant):
+            self.count_hit(outcome)
+        return outcome
 
-    @global_compiler_lock
-    def _compile_once(self, job: Job) -> Variant | frozenset[str]:
-        if outcome := self._cached(job):  # Another thread was first.
-            return outcome
+    def _obtain(self, job: Job) -> Outcome:
+        record = archive.Record.of(self.shelves, job)
+        if outcome := record and record.load():
+            logger.debug("%s: found %s in the cache", self._name, job.argument_types)
+            self._disk_hits += isinstance(outcome, Variant)
+        else:
+            outcome = self._compile(job)
+            if record:
+                record.save(outcome)
+        if isinstance(outcome, Variant):
+            self._keep(outcome)
+        else:
+            if len(self._requests) >= 4 * MAX_VARIANTS:
+                del self._requests[next(iter(self._requests))]
+            self._requests[job] = outcome
+        return outcome
+
+    def _compile(self, job: Job) -> Outcome:
         logger.debug("%s: compiling for %s, %s", self._name, job.argument_types, self._reason(job))
-        start = time.perf_counter()
+        helper.start()  # It gets ready while we type.
+        details = {"dispatcher": self, "args": job.argument_types, "return_type": types.none}
+        captures, start = Captures(), time.perf_counter()
         try:
-            variant = self._compile(job)
+            with event.trigger_event("numba:compile", data=details):
+                program = compile_kernel(job, captures)
         except ForceLiteralArg as request:
             names = frozenset(self.parameters[position] for position in request.requested_args)
             logger.debug("%s: it asks for the value of %s", self._name, ", ".join(sorted(names)))
-            if len(self._requests) >= 4 * MAX_VARIANTS:
-                del self._requests[next(iter(self._requests))]
-            self._requests[job] = names
-            return names
+            return Request(names, captures)
         finally:
             self._compile_seconds += time.perf_counter() - start
-        self._keep(variant)
-        return variant
-
-    def _compile(self, job: Job) -> Variant:
-        helper.start()  # It gets ready while we type.
-        details = {"dispatcher": self, "args": job.argument_types, "return_type": types.none}
-        with event.trigger_event("numba:compile", data=details):
-            compiled = compile_kernel(job)
         self._misses += 1
-        return Variant(job, compiled.program, compiled.captures)
+        return Variant(job, program, captures)
 
     def _keep(self, variant: Variant) -> None:
         if len(self._variants) >= MAX_VARIANTS:
@@ -135,8 +167,8 @@ class Dispatcher:
             self.plans = {}
         variant.last_used = next(self._clock)
         self._variants[variant.job] = variant
-        if len(self._variants) > WARN_ABOVE_VARIANTS and not self._has_warned:
-            self._has_warned = True
+        if len(self._variants) > self.warn_above:
+            self.warn_above = math.inf
             warnings.warn(self._churn(), RecompileWarning, stacklevel=_caller_level())
 
     @property

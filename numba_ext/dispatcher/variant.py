@@ -1,6 +1,8 @@
 """One compiled variant of a kernel, with the forms that have been built of it."""
 
 import threading
+from collections.abc import Callable
+from typing import NamedTuple
 
 from numba_ext.forms import form
 from numba_ext.forms.form import Form
@@ -14,8 +16,14 @@ MAX_TUNED_FORMS = 4
 
 
 class Variant:
-    def __init__(self, job: Job, program: Program, captures: Captures) -> None:
-        self.job, self.program, self.captures = job, program, captures
+    def __init__(
+        self,
+        job: Job,
+        program: Program,
+        captures: Captures,
+        build: Callable[[Program, Claims], Form] = form.build,
+    ) -> None:
+        self.job, self.program, self.captures, self.build = job, program, captures, build
         self.last_used = 0
         self._forms: list[Form] = []
         self._lock = threading.Lock()
@@ -30,12 +38,19 @@ class Variant:
                 return best
             if not may_tune:  # Claim less and less, so that the forms come to an end.
                 proven = proven.intersection(*(each.claims for each in self._forms))
-            self._forms.append(built := self._build(proven))
+            self._forms.append(built := self.build(self.program, proven))
             return built
 
     def shown_form(self) -> Form:
         """The form to inspect: the first that was launched, or else the one with every check."""
         return self._forms[0] if self._forms else self.form_for(frozenset(), worth_tuning=False)
 
-    def _build(self, claims: Claims) -> Form:
-        return form.build(self.program, claims)
+
+class Request(NamedTuple):
+    """A compile that ended by asking for the values of these parameters."""
+
+    names: frozenset[str]
+    captures: Captures
+
+
+Outcome = Variant | Request

@@ -20,4 +20,7 @@ def call_kernel(
     """
     from .simulator.launch import launch
 
-    launch(kernel, index_space, args, kwargs)
+    if hasattr(kernel, "simulate"):  # An autotuned kernel adds arguments of its own.
+        kernel.simulate(index_space, args, kwargs)
+    else:
+        launch(kernel, index_space, args, kwargs)

@@ -1,7 +1,7 @@
 """The `kernel` decorator, and the object that it makes."""
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial, update_wrapper
 from typing import Any, Generic, ParamSpec, Unpack, overload
 
@@ -38,8 +38,18 @@ class Launchable:
     ) -> tuple[Plan, Leaves]:
         raise NotImplementedError
 
+    def prepare_after(
+        self,
+        space: IndexSpace,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        events: Sequence[dpctl.SyclEvent],
+    ) -> tuple[Plan, Leaves]:
+        """For a launch whose arrays may not be touched until `events` have ended."""
+        return self.prepare(space, args, kwargs)
+
     def simulate(self, space: IndexSpace, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        kernel_api.call_kernel(self, space, *args, **kwargs)
+        kernel_api.call_kernel(self.py_func, space, *args, **kwargs)
 
     def warmup(self, index_space: IndexSpace, /, *args: Any, **kwargs: Any) -> None:
         """Compile and build for this launch, without running it."""
@@ -171,4 +181,4 @@ def call_kernel_async(
         dpctl.SyclEvent.wait_for(after)
         kernel.simulate(space, args, kwargs)
         return dpctl.SyclEvent(), dpctl.SyclEvent()
-    return launch.run_async(*kernel.prepare(space, args, kwargs), after)
+    return launch.run_async(*kernel.prepare_after(space, args, kwargs, after), after)

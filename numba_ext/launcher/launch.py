@@ -103,7 +103,17 @@ def run_async(plan: Plan, leaves: Leaves, after: Iterable[dpctl.SyclEvent]) -> E
     return host_event, launch.event
 
 
-def _start(plan: Plan, leaves: Leaves, after: Sequence[dpctl.SyclEvent]) -> pending.Launch:
+def run_silently(plan: Plan, leaves: Leaves) -> dpctl.SyclEvent:
+    """Run to the end, and drop what the kernel prints."""
+    launch = _start(plan, leaves, plan.order.submitted_events, silent=True)
+    for error in launch.errors():
+        raise error
+    return launch.event
+
+
+def _start(
+    plan: Plan, leaves: Leaves, after: Sequence[dpctl.SyclEvent], silent: bool = False
+) -> pending.Launch:
     parameters, status = plan.pack(leaves), None
     if plan.status_slot is not None:
         status = mailbox.take_status(plan.spare_statuses, plan.queue)
@@ -114,6 +124,5 @@ def _start(plan: Plan, leaves: Leaves, after: Sequence[dpctl.SyclEvent]) -> pend
     output = mailbox.new_output(plan.program, plan.queue)
     parameters[plan.output_slot] = output.memory
     (event := plan.submit(parameters, after)).wait()
-    return pending.Launch(
-        plan, parameters, event, status, mailbox.write_output(plan.program, output)
-    )
+    overflow = None if silent else mailbox.write_output(plan.program, output)
+    return pending.Launch(plan, parameters, event, status, overflow)

@@ -1,5 +1,6 @@
 """Our values as Numba sees them: with a Numba type, and laid out by its data models."""
 
+import enum
 from typing import Any
 
 import numpy as np
@@ -25,21 +26,38 @@ from numba_ext.target.values import (
 )
 
 
-def numba_type(cg: Codegen, value: Value, literal: bool = False) -> types.Type:
+class View(enum.Enum):
+    """How much a type tells of a value."""
+
+    STRONG = enum.auto()  # A Python float is a float64, as it is in Numba.
+    PLAIN = enum.auto()
+    NUMBA_LITERALS = enum.auto()  # Constant integers, bools and strings are literals.
+    ALL_LITERALS = enum.auto()
+
+
+def numba_type(cg: Codegen, value: Value, view: View = View.PLAIN) -> types.Type:
     if is_none(value):
         return types.none
-    if isinstance(value, Constant) and not isinstance(value.value, tuple | np.ndarray):
-        return _constant_type(value, literal)
+    if isinstance(value, Constant) and not isinstance(value.value, np.ndarray):
+        if view is View.ALL_LITERALS:
+            return literal_type(value.value)
+        if not isinstance(value.value, tuple):
+            return _constant_type(value, view)
     value = expand(cg, value)
     if isinstance(value, Tuple):
-        members = [numba_type(cg, part, literal) for part in value.parts]
+        members = [numba_type(cg, part, view) for part in value.parts]
         return types.BaseTuple.from_types(members, value.tag)
     if isinstance(value, Array):
         return DeviceArray(value.dtype, value.ndim, value.tag.layout, value.tag.space)
-    return value.type or getattr(value, "numba_type", None) or types.Opaque(str(value))
+    kind = value.type or getattr(value, "numba_type", None) or types.Opaque(str(value))
+    return _seen_as(kind, view)
 
 
-def _constant_type(constant: Constant, literal: bool) -> types.Type:
+def _seen_as(kind: types.Type, view: View) -> types.Type:
+    return getattr(kind, "strong", kind) if view is View.STRONG else kind
+
+
+def _constant_type(constant: Constant, view: View) -> types.Type:
     value = constant.value
     if isinstance(value, np.dtype) and value in ELEMENT_TYPES:
         return types.DType(ELEMENT_TYPES[value])
@@ -49,7 +67,9 @@ def _constant_type(constant: Constant, literal: bool) -> types.Type:
         and np.dtype(value) in ELEMENT_TYPES
     ):
         return types.NumberClass(ELEMENT_TYPES[np.dtype(value)])
-    return literal_type(value) if literal else constant.type or literal_type(value)
+    if not constant.type or (view is View.NUMBA_LITERALS and type(value) in (bool, int, str)):
+        return literal_type(value)
+    return _seen_as(constant.type, view)
 
 
 def to_llvm(cg: Codegen, value: Value, kind: types.Type, layout: ir.Type) -> ir.Value:

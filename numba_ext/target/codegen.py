@@ -38,7 +38,9 @@ def llvm_type(kind: Any) -> ir.Type:
 class Codegen:
     """Every helper is compiled in place, so a kernel is one LLVM function."""
 
-    def __init__(self, options: Options, ndim: int, has_groups: bool, resolve: Resolver) -> None:
+    def __init__(
+        self, options: Options, ndim: int, has_groups: bool, resolve: Resolver, captures: Captures
+    ) -> None:
         self.options = options
         self.ndim = ndim
         self.has_groups = has_groups
@@ -60,8 +62,7 @@ class Codegen:
         # What it has found.
         self.errors: list[CompileError] = []
         self.requests: set[int] = set()
-        self.captures = Captures()
-        self.is_extended = False  # By an overload or intrinsic.
+        self.captures = captures
         self.sites: dict[int, Site] = {}
         self.texts: dict[str, int] = {}
         self.tables: dict[int, np.ndarray[Any, Any]] = {}

@@ -5,7 +5,7 @@ import linecache
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from numba.core import event, types
 from numba.core.compiler_lock import global_compiler_lock
@@ -39,12 +39,6 @@ class Job:
     declared: tuple[Signature, ...] = ()
 
 
-class Compiled(NamedTuple):
-    program: Program
-    captures: Captures
-    is_extended: bool  # By an overload or an intrinsic.
-
-
 def parameters(function: Any) -> list[str]:
     """A function's parameters in the order in which they are written."""
     code = function.__code__
@@ -53,10 +47,10 @@ def parameters(function: Any) -> list[str]:
 
 
 @global_compiler_lock
-def compile_kernel(job: Job) -> Compiled:
+def compile_kernel(job: Job, captures: Captures) -> Program:
     """Raises ForceLiteralArg if the kernel needs the values of arguments that are not literals."""
     extensions.index.refresh()
-    cg = Codegen(job.options, job.ndim, job.has_groups, calls.call)
+    cg = Codegen(job.options, job.ndim, job.has_groups, calls.call, captures)
     with _stage("specialize", job):
         listing = _specialize(cg, job)
     with _stage("simplify", job):
@@ -68,7 +62,7 @@ def compile_kernel(job: Job) -> Compiled:
             )
         except RuntimeError as error:
             raise BackendError(f"LLVM does not accept the kernel: {error}", module) from None
-    program = Program(
+    return Program(
         name=job.function.__name__,
         llvm_ir=function.module_text(),
         ndim=job.ndim,
@@ -80,7 +74,6 @@ def compile_kernel(job: Job) -> Compiled:
         needs_doubles=_cause_of_doubles(cg) if precision.has_doubles(function) else None,
         listing=listing,
     )
-    return Compiled(program, cg.captures, cg.is_extended)
 
 
 @contextmanager
@@ -104,7 +97,6 @@ def _specialize(cg: Codegen, job: Job) -> str:
     start = Location(code.co_filename, code.co_firstlineno, code.co_name)
     cg.stack.append(Place(start, ""))
     cg.captures.read_function(job.function)
-    cg.active.append(job.function)
     assignments: Mapping[tuple[int, str], Value] = {}
     try:
         with suppress(PathEnds):
@@ -113,6 +105,7 @@ def _specialize(cg: Codegen, job: Job) -> str:
             walker = inlining.walker_for(cg, Closure.of(job.function))
             assignments = walker.assignments
             if not is_none(result := walker.run(arguments)):
+                cg.stack[-1] = walker.returns_value_at
                 raise Refusal(
                     f"the kernel {code.co_name}() returns {result}, but a kernel returns nothing: "
                     "write the result to an array",

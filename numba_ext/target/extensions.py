@@ -1,99 +1,37 @@
-"""Calls of what users add with `@overload`, `@intrinsic` and the rest of `numba.extending`.
-
-Numba's own library is left out: it is written for the host's memory, and our built-ins follow
-other rules for numbers.
-"""
+"""Calls of what users add with `@overload`, `@intrinsic` and the rest of `numba.extending`."""
 
 import inspect
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 from numba.core import errors, imputils, target_extension, types
-from numba.core.typing import templates
 
 from numba_ext.target import boundary, inlining, registry
-from numba_ext.target.captures import is_library
+from numba_ext.target.boundary import View
+from numba_ext.target.captures import names_in
 from numba_ext.target.codegen import Codegen
-from numba_ext.target.descriptor import SYCL, TARGET, descriptor
+from numba_ext.target.descriptor import TARGET, descriptor
 from numba_ext.target.diagnostics import PathEnds, Refusal
+from numba_ext.target.extension_index import Template, definition_of, is_jitable
+from numba_ext.target.extension_index import index as index
 from numba_ext.target.functions import DeviceFunction
 from numba_ext.target.values import Constant, Value, make_tuple
-
-Template = Any
-
-
-class _Index:
-    """The templates that apply to our target, by what they extend."""
-
-    def __init__(self) -> None:
-        self._loader = templates.RegistryLoader(templates.builtin_registry)
-        self._templates: dict[Any, list[Template]] = {}
-        self.overridden: set[int] = set()
-
-    def refresh(self) -> None:
-        for function, kind in self._loader.new_registrations("globals"):
-            for template in getattr(kind, "templates", ()):
-                self._add(function, template)
-        for template in self._loader.new_registrations("attributes"):
-            if hasattr(template, "_overload_func"):
-                name = registry.MethodName if template.is_method else registry.Attribute
-                self._add(name(template._attr), template)
-
-    def _add(self, function: Any, template: Template) -> None:
-        target = _target_of(template)
-        definition = getattr(template, "_overload_func", None) or _typer_of(template)
-        is_numbas = is_library(getattr(definition, "__module__", None)) and not (
-            hasattr(template, "_definition_func") or _is_jitable(template)
-        )
-        if target and SYCL.inherits_from(target) and not is_numbas:
-            found = self._templates.setdefault(_key(function), [])
-            found.insert(0, template)  # The latest wins, as when a notebook cell is run again.
-            found.sort(key=lambda each: SYCL.__mro__.index(_target_of(each)))
-            if target is not target_extension.Generic:
-                self.overridden.add(_key(function))
-
-    def find(self, function: Any) -> Sequence[Template]:
-        return self._templates.get(_key(function), ())
-
-
-def _key(function: Any) -> Any:
-    return (
-        function if isinstance(function, registry.Attribute | registry.MethodName) else id(function)
-    )
-
-
-def _target_of(template: Template) -> Any:
-    name = getattr(template, "metadata", {}).get("target", "generic")
-    return target_extension.target_registry.get(name)
-
-
-def _typer_of(template: Template) -> Any:
-    """`@type_callable` keeps the user's function in the closure of the template's `generic`."""
-    generic = getattr(template, "generic", None)
-    cells = getattr(generic, "__closure__", None)
-    return (
-        cells[0].cell_contents
-        if cells and callable(cells[0].cell_contents)
-        else generic or template
-    )
-
-
-def _is_jitable(template: Template) -> bool:
-    """Whether `@register_jitable` made the template: then the function is its own overload."""
-    name = getattr(getattr(template, "_overload_func", None), "__qualname__", "")
-    return name.startswith("register_jitable.")
-
-
-index = _Index()
 
 
 def overrides(function: Any) -> bool:
     """Whether an extension for this very target comes before our built-in."""
-    return _key(function) in index.overridden
+    found = index.find(function)
+    return bool(found and found.come_first)
 
 
 def knows(function: Any) -> bool:
     return bool(index.find(function))
+
+
+def has_method(cg: Codegen, receiver: Value, name: str) -> bool:
+    templates = _templates(cg, registry.MethodName(name))
+    return any(_extends(each, boundary.numba_type(cg, receiver)) for each in templates)
 
 
 def call(
@@ -101,43 +39,29 @@ def call(
 ) -> Value | None:
     """The result of the first extension that takes these arguments."""
     index.refresh()
-    rejection: Exception | None = None
-    for template in index.find(function):
-        if _is_jitable(template):
+    rejections: list[errors.NumbaError] = []
+    for template in _templates(cg, function):
+        if is_jitable(template):
             return inlining.call_helper(cg, DeviceFunction(function), args, keywords)
-        for literal in _attempts(template):
-            try:
-                with target_extension.target_override(TARGET):
-                    result = _Attempt(cg, template, literal, args, keywords).run(function)
-            except errors.NumbaError as error:
-                rejection = (
-                    error if not isinstance(rejection, errors.ForceLiteralArg) else rejection
-                )
-                continue
-            if result:
-                cg.is_extended = True
-                return result
-    if isinstance(rejection, errors.ForceLiteralArg):
-        _pass_on(cg, rejection, args, keywords)
-    if rejection:
-        raise Refusal(str(rejection).strip().partition("\n")[0], TypeError)
+        with target_extension.target_override(TARGET):
+            if match := _Call(cg, function, template, args, keywords).resolve(rejections):
+                return match.emit()
+    for request in rejections:
+        if isinstance(request, errors.ForceLiteralArg):
+            _pass_on(cg, request, args, keywords)
+    if rejections:
+        raise Refusal(str(rejections[-1]).strip().partition("\n")[0], TypeError)
     return None
 
 
-def has_method(cg: Codegen, receiver: Value, name: str) -> bool:
-    candidates = index.find(registry.MethodName(name))
-    return any(_extends(each, boundary.numba_type(cg, receiver)) for each in candidates)
+def _templates(cg: Codegen, subject: Any) -> Sequence[Template]:
+    found = index.find(subject)
+    return cg.captures.watch(found, "templates") if found else ()
 
 
 def _extends(template: Template, kind: types.Type) -> bool:
-    return (
-        isinstance(kind, template.key) if isinstance(template.key, type) else kind == template.key
-    )
-
-
-def _attempts(template: Template) -> tuple[bool, bool]:
-    """As in Numba: plain types first, then literal ones, unless the extension prefers those."""
-    return (True, False) if getattr(template, "prefer_literal", False) else (False, True)
+    key = template.key
+    return isinstance(kind, key) if isinstance(key, type) else kind == key
 
 
 def _pass_on(
@@ -146,103 +70,140 @@ def _pass_on(
     args: Sequence[Value],
     keywords: Mapping[str, Value],
 ) -> None:
+    """Turn an extension's request for its own arguments into one for the kernel's."""
     operands = [*args, *keywords.values()]
     if request.fold_arguments:
         operands = request.fold_arguments(tuple(args), dict(keywords))
-    wanted = [operands[position] for position in request.requested_args]
-    if unknown := [
-        each for each in wanted if isinstance(each, Value) and not isinstance(each, Constant)
-    ]:
+    wanted = [_as_value(operands[position]) for position in request.requested_args]
+    if unknown := [each for each in wanted if not isinstance(each, Constant)]:
         for each in unknown:
             cg.request(each, "an argument of this extension")
         raise PathEnds
 
 
-class _Attempt:
-    """One template, tried with one view of the arguments."""
+def _as_value(bound: Any) -> Value:
+    """What binding gave a parameter: a value, the tuple of a `*args`, or a default."""
+    if isinstance(bound, tuple):
+        return make_tuple(map(_as_value, bound))
+    return bound if isinstance(bound, Value) else Constant(bound)
+
+
+class _Types(NamedTuple):
+    args: tuple[types.Type, ...]
+    keywords: dict[str, types.Type]
+
+
+class _Match(NamedTuple):
+    """In Numba's idiom, an overload that needs a value returns code that calls `literally`."""
+
+    emit: Callable[[], Value]
+    asks_for_literals: bool = False
+
+
+class _Call:
+    """One call, put to one template."""
 
     def __init__(
         self,
         cg: Codegen,
+        function: Any,
         template: Template,
-        literal: bool,
         args: Sequence[Value],
         keywords: Mapping[str, Value],
     ) -> None:
-        self.cg, self.template, self.literal = cg, template, literal
+        self.cg, self.function, self.template = cg, function, template
         self.args, self.keywords = args, keywords
-        self.types = tuple(boundary.numba_type(cg, each, literal) for each in args)
-        self.named = {key: boundary.numba_type(cg, each, literal) for key, each in keywords.items()}
 
-    def run(self, function: Any) -> Value | None:
-        if hasattr(self.template, "_attr") and not _extends(
-            self.template, types.unliteral(self.types[0])
-        ):
-            return None
+    def resolve(self, rejections: list[errors.NumbaError]) -> _Match | None:
+        if hasattr(self.template, "_attr"):
+            receiver = boundary.numba_type(self.cg, self.args[0])
+            if not _extends(self.template, receiver):
+                return None
+        fallback = None
+        for view, given in self.views():
+            if view is View.NUMBA_LITERALS:
+                fallback = None  # What the plain types gave was only a request.
+            try:
+                match = self.match(given)
+            except errors.NumbaError as error:
+                rejections.append(error)
+                continue
+            if match and not match.asks_for_literals:
+                return match
+            fallback = match or fallback
+        return fallback
+
+    def views(self) -> Iterator[tuple[View, _Types]]:
+        """As in Numba: plain types first, then literal ones, unless the extension prefers those."""
+        order = [View.PLAIN, View.NUMBA_LITERALS, View.ALL_LITERALS, View.STRONG]
+        if getattr(self.template, "prefer_literal", False):
+            order[:2] = order[1::-1]
+        seen = []
+        for view in order:
+            typed = partial(boundary.numba_type, self.cg, view=view)
+            keywords = {name: typed(each) for name, each in self.keywords.items()}
+            if (given := _Types(tuple(map(typed, self.args)), keywords)) not in seen:
+                seen.append(given)
+                yield view, given
+
+    def match(self, given: _Types) -> _Match | None:
+        self.cg.captures.watch_all_of(definition_of(self.template))
         if hasattr(self.template, "_overload_func"):
-            return self.overload()
-        descriptor.target_context.cg = self.cg
+            return self.overload(given)
         if hasattr(self.template, "_definition_func"):
-            return self.intrinsic()
-        return self.typed_and_lowered(function)
+            return self.intrinsic(given)
+        return self.typed_and_lowered(given)
 
-    def ask(self, typer: Any, *leading: Any) -> Any:
+    def ask(self, given: _Types, *leading: Any) -> Any:
+        typer = definition_of(self.template)
         try:
-            inspect.signature(typer).bind(*leading, *self.types, **self.named)
+            inspect.signature(typer).bind(*leading, *given.args, **given.keywords)
         except TypeError as error:
             raise errors.TypingError(f"{typer.__name__}(): {error}") from None
-        self.cg.captures.read_everything(typer)
-        return typer(*leading, *self.types, **self.named)
+        return typer(*leading, *given.args, **given.keywords)
 
-    def overload(self) -> Value | None:
-        chosen = self.ask(self.template._overload_func)
-        if chosen is None:
+    def overload(self, given: _Types) -> _Match | None:
+        if (chosen := self.ask(given)) is None:
             return None
         declared, function = ([chosen[0]], chosen[1]) if isinstance(chosen, tuple) else ([], chosen)
-        if not self.literal and self.has_constants() and _asks_for_literals(function):
-            return None  # It wants to be asked again, with literal types.
-        helper = DeviceFunction(function, declared=declared)
-        return inlining.call_helper(self.cg, helper, self.args, self.keywords)
+        helper = DeviceFunction(getattr(function, "py_func", function), declared=declared)
+        code = helper.py_func.__code__
+        return _Match(
+            partial(inlining.call_helper, self.cg, helper, self.args, self.keywords),
+            "literally" in (*sum(names_in(code), ()), *code.co_freevars),
+        )
 
-    def has_constants(self) -> bool:
-        return any(isinstance(each, Constant) for each in (*self.args, *self.keywords.values()))
-
-    def intrinsic(self) -> Value | None:
-        definition = self.template._definition_func
-        if (chosen := self.ask(definition, descriptor.typing_context)) is None:
+    def intrinsic(self, given: _Types) -> _Match | None:
+        if (chosen := self.ask(given, descriptor.typing_context)) is None:
             return None
         signature, generate = chosen
-        bound = inspect.signature(definition).bind(None, *self.args, **self.keywords)
+        bound = inspect.signature(definition_of(self.template)).bind(0, *self.args, **self.keywords)
         bound.apply_defaults()
-        operands = [
-            make_tuple(each)
-            if isinstance(each, tuple)
-            else each
-            if isinstance(each, Value)
-            else Constant(each)
-            for each in list(bound.arguments.values())[1:]
-        ]
+        operands = list(map(_as_value, bound.arguments.values()))[1:]
         context = descriptor.target_context
-        return self.emit(signature, operands, lambda b, args: generate(context, b, signature, args))
+        return self.lowered(signature, operands, lambda b, xs: generate(context, b, signature, xs))
 
-    def typed_and_lowered(self, function: Any) -> Value | None:
-        signature = self.template(descriptor.typing_context).apply(self.types, self.named)
+    def typed_and_lowered(self, given: _Types) -> _Match | None:
+        signature = self.template(descriptor.typing_context).apply(*given)
         if signature is None:
             return None
         context = descriptor.target_context
         context.install_registry(imputils.builtin_registry)
-        operands = [*self.args, *self.keywords.values()]
-        return self.emit(signature, operands, context.registered_lowering(function, signature))
+        try:
+            generate = context.registered_lowering(self.function, signature)
+        except NotImplementedError:
+            raise errors.TypingError(f"no lowering is registered for {signature.args}") from None
+        return self.lowered(signature, [*self.args, *self.keywords.values()], generate)
 
-    def emit(self, signature: Any, operands: Sequence[Value], generate: Any) -> Value:
+    def lowered(self, signature: Any, operands: Sequence[Value], generate: Any) -> _Match:
         cg, context = self.cg, descriptor.target_context
-        args = [
-            boundary.to_llvm(cg, each, kind, context.get_value_type(kind))
-            for each, kind in zip(operands, signature.args, strict=True)
-        ]
-        return boundary.from_llvm(cg, generate(cg.builder, tuple(args)), signature.return_type)
 
+        def emit() -> Value:
+            context.cg = cg
+            args = [
+                boundary.to_llvm(cg, each, kind, context.get_value_type(kind))
+                for each, kind in zip(operands, signature.args, strict=True)
+            ]
+            return boundary.from_llvm(cg, generate(cg.builder, tuple(args)), signature.return_type)
 
-def _asks_for_literals(function: Any) -> bool:
-    """In Numba's idiom, an overload that needs a value returns code that calls `literally`."""
-    return "literally" in (*function.__code__.co_names, *function.__code__.co_freevars)
+        return _Match(emit)

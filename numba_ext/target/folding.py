@@ -1,13 +1,15 @@
 """Evaluate pure calls on constants in Python, at compile time."""
 
 import enum
+import math
 import operator
 from collections.abc import Mapping, Sequence
-from types import BuiltinFunctionType
+from types import BuiltinFunctionType, EllipsisType, NoneType
 from typing import Any
 
 import numpy as np
 
+from numba_ext.target.captures import belongs_to_library
 from numba_ext.target.diagnostics import Refusal
 from numba_ext.target.types import scalar_type
 from numba_ext.target.values import Constant
@@ -21,6 +23,13 @@ _PURE_MODULES = ("_operator", "math", "cmath")
 _IMPURE: tuple[object, ...] = (operator.setitem, operator.delitem, operator.call)
 _GROWING = (operator.pow, operator.lshift, pow)
 _IMMUTABLE = (str, tuple, int, float, complex, np.generic)
+_VALUES = (*_IMMUTABLE, NoneType, EllipsisType, range, slice, enum.Enum, type, np.dtype, np.ndarray)
+_BY_IDENTITY = (operator.is_, operator.is_not, isinstance)
+_BY_DEFAULT = {
+    operator.eq: ("__eq__",),
+    operator.ne: ("__eq__", "__ne__"),
+    **dict.fromkeys((bool, operator.not_, operator.truth), ("__bool__", "__len__")),
+}
 _MAX_GROWTH = 2**16
 
 
@@ -40,9 +49,9 @@ def is_pure(callee: Any) -> bool:
 
 def fold(callee: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Constant | None:
     """The result, or None where the code for the device must decide it."""
-    if _differs_on_device(callee, args):
+    if _differs_on_device(callee, args) or any(_may_change(callee, each) for each in args):
         return None
-    operands = list(args) if callee is isinstance else [_widened(each) for each in args]
+    operands = list(args) if callee in _BY_IDENTITY else [_widened(each) for each in args]
     if _too_large(callee, operands):
         return None
     try:
@@ -72,7 +81,18 @@ def _plain_kind(error: Exception) -> type[Exception]:
     return next(kind for kind in type(error).__mro__ if kind.__module__ == "builtins")
 
 
+def _may_change(callee: Any, operand: Any) -> bool:
+    """Whether the result could rest on an object's inner state, which no launch checks."""
+    if isinstance(operand, _VALUES) or belongs_to_library(operand) or callee in _BY_IDENTITY:
+        return isinstance(operand, list | dict | set | bytearray) and callee not in _BY_IDENTITY
+    own = (vars(kind) for kind in type(operand).__mro__[:-1])
+    hooks = _BY_DEFAULT.get(callee)
+    return not hooks or any(hook in members for members in own for hook in hooks)
+
+
 def _differs_on_device(callee: Any, args: Sequence[Any]) -> bool:
+    if any(isinstance(each, np.uint64) for each in args) and len(args) > 1:
+        return not all(isinstance(each, int | np.integer | tuple | type) for each in args)
     if callee is operator.invert:
         return isinstance(args[0], bool | np.bool_)
     if callee is operator.mul:
@@ -97,6 +117,10 @@ def _too_large(callee: Any, operands: Sequence[Any]) -> bool:
     if any(size.bit_length() > _MAX_GROWTH for size in sizes):
         return True
     repeats = callee is operator.mul and any(isinstance(each, tuple | str) for each in operands)
+    if callee is round:
+        return max(sizes[1:], default=0) > _MAX_GROWTH
+    if callee in (all, any, max, min, sum, tuple, math.prod, math.fsum, np.prod):
+        return any(isinstance(each, range) and each[_MAX_GROWTH:] for each in operands)
     combinatorial = getattr(callee, "__name__", "") in ("factorial", "comb", "perm")
     return (repeats or combinatorial) and max(sizes, default=0) > _MAX_GROWTH
 

@@ -8,6 +8,7 @@ from typing import Any, Generic, ParamSpec, TypeVar
 
 from numba.core.typing import Signature
 
+from numba_ext.pickling import Decorated
 from numba_ext.target.codegen import Cell
 from numba_ext.target.values import Constant, Value
 
@@ -15,7 +16,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
-class DeviceFunction(Generic[P, R]):
+class DeviceFunction(Decorated, Generic[P, R]):
     """A helper for kernels. Called from Python, it runs as Python."""
 
     def __init__(
@@ -30,6 +31,14 @@ class DeviceFunction(Generic[P, R]):
         self.static = static  # The parameters that must be constants.
         self.options = dict(options or {})  # Those that override the caller's.
         self.declared = tuple(declared)
+
+    @property
+    def signatures(self) -> list[tuple[Any, ...]]:
+        """The argument types that were declared. A helper has no compiled form of its own."""
+        return [each.args for each in self.declared]
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return self.py_func, self.static, self.options, self.declared
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.py_func(*args, **kwargs)

@@ -1,0 +1,252 @@
+"""`autotune`: a kernel that picks its own constants and work-group size, by trying them."""
+
+import threading
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import partial, update_wrapper
+from typing import Any, NamedTuple, TypeVar
+
+import dpctl
+import numpy as np
+
+from numba_ext import config
+from numba_ext.dispatcher import archive, serialization
+from numba_ext.dispatcher.fingerprint import Fingerprint, NoFingerprintError
+from numba_ext.kernel_api import LocalAccessor, NdRange
+from numba_ext.launcher import arguments, trials
+from numba_ext.launcher.arguments import Leaves
+from numba_ext.launcher.kernel import KernelDispatcher, Launchable, as_index_space
+from numba_ext.launcher.plan import IndexSpace, Plan, extents_of
+from numba_ext.pickling import Decorated
+from numba_ext.target.keys import exact_key
+
+T = TypeVar("T")
+Config = Mapping[str, Any]
+Ranking = tuple[int, ...]  # Positions in the list of configs, the fastest first.
+
+LOCAL_SIZE = "local_size"
+# There, what refuses a config is of the same class as an error that the kernel raises.
+_UNFIT_IN_SIMULATOR = ("static_assert failed", "the simulator's limit")
+
+
+class _Launch(NamedTuple):
+    space: IndexSpace
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+
+class Autotuned(Launchable, Decorated):
+    """Stands for a kernel. `best` has the winning config for each key that it has met."""
+
+    def __init__(
+        self, kernel: KernelDispatcher[...], configs: Sequence[Config], key: Sequence[str]
+    ) -> None:
+        if not isinstance(kernel, KernelDispatcher):
+            raise TypeError(f"autotune() takes a kernel, not {kernel!r}: put it above @kernel")
+        update_wrapper(self, kernel.py_func)
+        self.kernel, self.py_func = kernel, kernel.py_func
+        self.configs, self.key = list(configs), tuple(key)
+        self.best: dict[tuple[Any, ...], Config] = {}
+        self._rankings: dict[Hashable, Ranking] = {}
+        self._lock = threading.Lock()
+        self._constants = [
+            {name: each[name] for name in each if name != LOCAL_SIZE or name in kernel.parameters}
+            for each in self.configs
+        ]
+        self._tuned = frozenset().union(*self._constants)
+        self._check_names()
+        kernel.warn_above += len(self.configs)
+
+    def _check_names(self) -> None:
+        owner = f"{self.py_func.__name__}()"
+        for source, names in (("a config", sorted(self._tuned)), ("the key", self.key)):
+            if unknown := [name for name in names if name not in self.kernel.parameters]:
+                raise ValueError(f"{source} names {unknown[0]!r}, which is no parameter of {owner}")
+        if both := self._tuned.intersection(self.key):
+            raise ValueError(f"the key names {min(both)!r}, which the configs choose")
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return self.kernel, self.configs, self.key
+
+    def __getattr__(self, name: str) -> Any:
+        """`signatures`, `inspect_llvm` and the like are the kernel's."""
+        if name == "kernel" or name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self.kernel, name)
+
+    def __repr__(self) -> str:
+        return f"<autotuned {repr(self.kernel)[1:-1]}, {len(self.configs)} configs>"
+
+    def cache_clear(self) -> None:
+        """Forget the winners and the variants in memory."""
+        self._rankings, self.best = {}, {}
+        self.kernel.cache_clear()
+
+    def warmup(self, index_space: IndexSpace, /, *args: Any, **kwargs: Any) -> None:
+        """Compile every config that fits this launch. None is run, so none is chosen yet."""
+        launch = _Launch(as_index_space(index_space), args, kwargs)
+        self._bind(launch)
+        if not config.SIMULATOR:
+            list(self._fitting(range(len(self.configs)), launch, self._prepare))
+
+    def prepare(
+        self, space: IndexSpace, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[Plan, Leaves]:
+        return self.prepare_after(space, args, kwargs, ())
+
+    def prepare_after(
+        self,
+        space: IndexSpace,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        events: Sequence[dpctl.SyclEvent],
+    ) -> tuple[Plan, Leaves]:
+        launch = _Launch(space, args, kwargs)
+        named = self._bind(launch)
+        key = tuple(_summary(named[name]) for name in self.key)
+        if (device := _device_of(named.values())) is None or 0 in extents_of(space):
+            ranking = tuple(range(len(self.configs)))  # There is nothing to time.
+        elif not (ranking := self._rankings.get((device, exact_key(key)), ())):
+            ranking = self._tune_once(launch, device, key, events)
+        # The key need not settle what fits: if the winner does not, the next best does.
+        return next(self._fitting(ranking, launch, self._prepare))[1]
+
+    def _prepare(self, launch: _Launch) -> tuple[Plan, Leaves]:
+        try:
+            return self.kernel.prepare(*launch)
+        except (ValueError, AssertionError) as error:  # A limit of the device, or a static_assert.
+            raise _UnfitError(error) from None
+
+    def simulate(self, space: IndexSpace, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        """The simulator's times would mean nothing, so it takes the first config that fits."""
+        launch = _Launch(space, args, kwargs)
+        saved = trials.Backup(_arrays_in(self._bind(launch).values()))
+
+        def run(configured: _Launch) -> None:
+            try:
+                self.kernel.simulate(*configured)
+            except (ValueError, AssertionError) as error:
+                if not any(sign in str(error) for sign in _UNFIT_IN_SIMULATOR):
+                    raise
+                saved.restore()
+                raise _UnfitError(error) from None
+
+        next(self._fitting(range(len(self.configs)), launch, run))
+
+    def _bind(self, launch: _Launch) -> dict[str, Any]:
+        if given := self._tuned.intersection(launch.kwargs):
+            raise TypeError(f"autotune chooses {min(given)!r}, so a launch cannot pass it")
+        named = self.kernel.bind(launch.args, launch.kwargs | self._constants[0])
+        if absent := [name for name in self.key if name not in named]:
+            raise ValueError(f"the key names {absent[0]!r}, which is the work-item")
+        return named
+
+    def _fitting(
+        self, order: Iterable[int], launch: _Launch, action: Callable[[_Launch], T]
+    ) -> Iterator[tuple[int, T]]:
+        """What `action` makes of each config that can serve this launch."""
+        reasons = []
+        for number in order:
+            try:
+                space = _space_for(self.configs[number], launch.space)
+                result = action(
+                    _Launch(space, launch.args, launch.kwargs | self._constants[number])
+                )
+            except _UnfitError as error:
+                reasons.append(f"  {self.configs[number]}: {str(error).splitlines()[0]}")
+            else:
+                yield number, result
+        if len(reasons) == len(self.configs):
+            name = self.py_func.__name__
+            raise ValueError("\n".join([f"no config of {name}() fits this launch:", *reasons]))
+
+    def _tune_once(
+        self,
+        launch: _Launch,
+        device: dpctl.SyclDevice,
+        key: tuple[Any, ...],
+        events: Sequence[dpctl.SyclEvent],
+    ) -> Ranking:
+        with self._lock:
+            if not (ranking := self._rankings.get((device, exact_key(key)))):
+                label = self._label_on_shelves(device, key)
+                if label and (entry := archive.fetch(self.kernel.shelves, label)):
+                    ranking = serialization.loads(entry)
+                else:
+                    ranking = self._rank(launch, events)
+                    if label:
+                        archive.store(self.kernel.shelves, label, serialization.dumps(ranking))
+                self._rankings[device, exact_key(key)] = ranking
+                self.best[key] = self.configs[ranking[0]]
+            return ranking
+
+    def _rank(self, launch: _Launch, events: Sequence[dpctl.SyclEvent]) -> Ranking:
+        numbers = range(len(self.configs))
+        with trials.progress(f"tuning {self.py_func.__name__}") as show:
+            candidates = {}
+            for number, prepared in self._fitting(numbers, launch, self._prepare):
+                show(f"compiled {number + 1} of {len(numbers)}")
+                candidates[number] = prepared
+            seconds = trials.race(candidates, events, show)
+        return tuple(sorted(numbers, key=lambda number: seconds.get(number, float("inf"))))
+
+    def _label_on_shelves(self, device: dpctl.SyclDevice, key: tuple[Any, ...]) -> str | None:
+        if not self.kernel.shelves:
+            return None
+        configs = tuple(tuple((n, _summary(v)) for n, v in each.items()) for each in self.configs)
+        machine = device.name, device.driver_version, device.max_compute_units
+        options = tuple(self.kernel.declaration.codegen.items())
+        try:
+            return Fingerprint(
+                self.py_func, "tuned", options, configs, self.key, key, machine
+            ).digest
+        except NoFingerprintError:
+            return None
+
+
+class _UnfitError(Exception):
+    """A config cannot serve a launch."""
+
+
+def _space_for(chosen: Config, space: IndexSpace) -> IndexSpace:
+    try:
+        return NdRange(extents_of(space), chosen[LOCAL_SIZE]) if LOCAL_SIZE in chosen else space
+    except ValueError as error:
+        raise _UnfitError(error) from None
+
+
+def _summary(value: Any) -> Any:
+    """What of an argument counts in a key."""
+    if isinstance(value, tuple | list):
+        return tuple(map(_summary, value))
+    has_shape = isinstance(value, LocalAccessor | np.ndarray)
+    array = value if has_shape else arguments.as_device_array(value)
+    return value if array is None else (tuple(array.shape), array.dtype)
+
+
+def _arrays_in(values: Iterable[Any]) -> Iterator[Any]:
+    for value in values:
+        if isinstance(value, tuple):
+            yield from _arrays_in(value)
+        elif (array := arguments.as_device_array(value)) is not None:
+            yield array
+        elif isinstance(value, np.ndarray):
+            yield value
+
+
+def _device_of(values: Iterable[Any]) -> dpctl.SyclDevice | None:
+    return getattr(next(_arrays_in(values), None), "sycl_device", None)
+
+
+def autotune(
+    configs: Iterable[Config], key: str | Iterable[str] = ()
+) -> Callable[[KernelDispatcher[...]], Autotuned]:
+    """Make a kernel try each config once for each device and key, and then use the fastest.
+
+    A config maps parameters to values; its entry "local_size" is the work-group's size. `key`
+    names parameters: arrays count by shape and dtype, and everything else by value.
+    """
+    listed = list(configs) if isinstance(configs, Iterable) else []
+    if not listed or not all(isinstance(each, Mapping) for each in listed):
+        raise TypeError("configs must be a list of dicts, such as [{'tile': 8}, {'tile': 16}]")
+    names = [key] if isinstance(key, str) else list(key)
+    return partial(Autotuned, configs=list(map(dict, listed)), key=names)
