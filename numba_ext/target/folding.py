@@ -69,6 +69,8 @@ def fold(callee: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Const
         raise Refusal(f"a {type(result).__name__} cannot be used on a device: use a tuple")
     if isinstance(result, np.ndarray) and not isinstance(args[0], tuple):
         return None
+    if callee in (pow, operator.pow) and np.iscomplexobj(result) > any(map(np.iscomplexobj, args)):
+        return None  # A root of a negative float is NaN on a device.
     from_numpy = any(isinstance(each, np.generic) for each in args)
     if from_numpy and type(result) is int and not -(2**63) <= result < 2**63:
         return None  # NumPy's integers wrap.
@@ -98,7 +100,8 @@ def _differs_on_device(callee: Any, args: Sequence[Any]) -> bool:
     if callee is operator.mul:
         return all(isinstance(each, np.uint32) for each in args)
     if isinstance(callee, np.ufunc):
-        return not all(scalar_type(each) and not isinstance(each, np.generic) for each in args)
+        # NumPy would compute the root of a bool in half precision.
+        return any(not scalar_type(each) or isinstance(each, np.generic | bool) for each in args)
     is_math = getattr(callee, "__module__", None) in ("math", "cmath")
     return is_math and any(isinstance(each, np.inexact) for each in args)
 
