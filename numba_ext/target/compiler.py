@@ -13,7 +13,6 @@ from numba.core.errors import ForceLiteralArg
 from numba.core.typing import Signature
 
 from numba_ext.errors import BackendError
-from numba_ext.forms import precision
 from numba_ext.forms.program import Program, prepare
 from numba_ext.forms.sites import Location
 from numba_ext.target import builtins, calls, casts, extensions, inlining, signatures
@@ -71,7 +70,7 @@ def compile_kernel(job: Job, captures: Captures) -> Program:
         texts=tuple(cg.texts),
         tables=tuple(cg.tables.values()),
         derived=derived,
-        needs_doubles=_cause_of_doubles(cg) if precision.has_doubles(function) else None,
+        needs_doubles=casts.cause_of_doubles(cg, function),
         listing=listing,
     )
 
@@ -128,11 +127,6 @@ def _arguments(cg: Codegen, job: Job) -> Iterator[Value]:
             yield builtins.ids.work_item(kind)
         else:
             yield reader.read(kind, position)
-
-
-def _cause_of_doubles(cg: Codegen) -> Location:
-    causes = casts.USES_FLOAT64, casts.ROUNDS_PYTHON_FLOAT, casts.USES_PYTHON_FLOAT
-    return next((cg.first_uses[each] for each in causes if each in cg.first_uses), cg.location)
 
 
 def _listing(
