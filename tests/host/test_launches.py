@@ -194,17 +194,20 @@ def test_errors_of_a_launch_propagate_and_can_be_caught(jit):
         nx.call_kernel(kernel, nx.Range(n), a)
 
     @jit
-    def attempts(a, n):
-        failures = 0
+    def fails_in_a_callee(a, n):
         try:
             launch(add, a, n)
         except Exception:
-            failures += 1
+            return True
+        return False
+
+    @jit
+    def fails_here(a, n):
         try:
             add[n](a)
         except Exception:
-            failures += 1
-        return failures
+            return True
+        return False
 
     a = dpnp.zeros(2, dtype="f4")
     with pytest.raises(IndexError) as from_python:
@@ -216,7 +219,8 @@ def test_errors_of_a_launch_propagate_and_can_be_caught(jit):
         launch(add, a, -1)
     with pytest.raises(TypeError, match="is not a kernel"):
         launch(square, a, 1)
-    assert [attempts(a, n) for n in (3, -1, 2)] == [2, 2, 0]
+    for fails in (fails_in_a_callee, fails_here):
+        assert [fails(a, n) for n in (3, -1, 2)] == [True, True, False]
 
 
 def test_kernels_are_chosen_at_run_time_and_subscripted():
