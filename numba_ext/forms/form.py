@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from numba_ext.errors import BackendError
-from numba_ext.forms import checks, convergence, entry, records, simplify
+from numba_ext.forms import checks, convergence, entry, precision, records, simplify
 from numba_ext.forms.entry import Parameter
 from numba_ext.forms.program import Program
 from numba_ext.forms.prover import Claims
@@ -36,6 +36,7 @@ def build(program: Program, claims: Claims) -> Form:
         entry.skip_padding(function, program.ndim)
     entry.read_ids(function, program.ndim)
     legalize(function)
+    precision.allow_contraction(function)
     function.sort_blocks()
     simplify.drop_unused(function)
     spilled = entry.spill_numbers(function)

@@ -23,6 +23,13 @@ def has_doubles(function: Function) -> bool:
     return any(each.type == "double" or "double" in each.types for each in function)
 
 
+def allow_contraction(function: Function) -> None:
+    """SPIR-V 1.4 has no flag for `contract`, only a mode for the whole kernel."""
+    flags = [each.flags.split() for each in function if each.op in ("fadd", "fsub", "fmul")]
+    if flags and all("contract" in each or "fast" in each for each in flags):
+        function.variables.append("!opencl.enable.FP_CONTRACT = !{}")
+
+
 def narrow(function: Function) -> tuple[derived.Expression, ...]:
     """Returns the expressions that the host must evaluate, for the `derived` inputs."""
     if not has_doubles(function):
@@ -30,11 +37,13 @@ def narrow(function: Function) -> tuple[derived.Expression, ...]:
     expressions = derived.hoist(function)
     drop_unused(function)
     narrowed = _narrowable(function)
+    singles = _round_kept_doubles(function, narrowed)
     substitutes = {}
     for body in function.blocks.values():
         for position, each in enumerate(body):
             if id(each) not in narrowed:
                 continue
+            each = each.replaced(singles)
             if each.op in ("fpext", "fptrunc") and "float" in (each.type, *each.types):
                 substitutes[each.name] = _DOUBLE_CONSTANT.sub(_rounded, each.operands[0])
             else:
@@ -54,11 +63,40 @@ def _narrowable(function: Function) -> set[int]:
             links[doubles[operand]].append(key)
     narrowable: set[int] = set()
     for web in graph.components(links):
-        ops = {members[key].op for key in web}
-        exact = ops & {"fptosi", "fptoui"} and "fpext" not in ops
-        if not exact and all(_can_narrow(members[key]) for key in web):
-            narrowable.update(web)
+        instructions = [members[key] for key in web]
+        if all(map(_can_narrow, instructions)):
+            narrowable.update(set(web) - set(map(id, _behind_integers(instructions))))
     return narrowable
+
+
+def _behind_integers(web: list[Instruction]) -> list[Instruction]:
+    """What the integers that owe nothing to a float32 are computed from."""
+    roundings = [each.name for each in web if each.op in ("fptosi", "fptoui")]
+    widenings = [each.name for each in web if each.op == "fpext"]
+    if not (roundings and widenings):
+        return web if roundings else []
+    users: dict[str, list[str]] = {each.name: [] for each in web}
+    sources = {each.name: [use for use in each.operands if use in users] for each in web}
+    for each in web:
+        for source in sources[each.name]:
+            users[source].append(each.name)
+    from_float32 = graph.reachable(users, widenings)
+    kept = graph.reachable(sources, (name for name in roundings if name not in from_float32))
+    return [each for each in web if each.name in kept]
+
+
+def _round_kept_doubles(function: Function, narrowed: set[int]) -> dict[str, str]:
+    """Give a float32 twin to each double that stays one, for the narrowed code that uses it."""
+    used = {use for each in function if id(each) in narrowed for use in each.operands}
+    singles = {}
+    for body in function.blocks.values():
+        phis = sum(each.op == "phi" for each in body)
+        for position, each in reversed(list(enumerate(body))):
+            if each.type == "double" and id(each) not in narrowed and each.name in used:
+                singles[each.name] = f"{each.name}.single"
+                rounding = Instruction(f"{each.name}.single = fptrunc double {each.name} to float")
+                body.insert(max(position + 1, phis), rounding)
+    return singles
 
 
 def _can_narrow(each: Instruction) -> bool:
