@@ -43,7 +43,10 @@ def share_repeats(function: Function) -> None:
             continue
         added[label] = []
         for each in function.blocks[label]:
-            if key := _computation(each, substitutes):
+            if each.op == "select" and each.operands[0] in ("true", "false"):
+                chosen = each.operands[1 if each.operands[0] == "true" else 2]
+                substitutes[each.name] = substitutes.get(chosen, chosen)
+            elif key := _computation(each, substitutes):
                 if key in available:
                     substitutes[each.name] = available[key]
                 else:

@@ -40,7 +40,7 @@ class Location(NamedTuple):
 
 @dataclass(frozen=True)
 class Slot:
-    """A value known at run time: a bool, int, uint, index, float, complex or text."""
+    """A value known at run time: a bool, int, uint, index, uindex, float, complex or text."""
 
     kind: str
 
@@ -49,7 +49,9 @@ class Slot:
         match self.kind:
             case "bool":
                 return bool(word)
-            case "uint":
+            case "index" | "uindex" if word == OVERFLOWED_INDEX:
+                return "beyond 64 bits"
+            case "uint" | "uindex":
                 return word
             case "text":
                 return texts[word]
@@ -59,8 +61,6 @@ class Slot:
                 real, imaginary = _float(word), _float(next(words))
                 number = complex(real, imaginary)
                 return np.complex64(number) if isinstance(real, np.float32) else number
-            case "index" if word == OVERFLOWED_INDEX:
-                return "beyond 64 bits"
         return word - (word >> 63 << 64)
 
 

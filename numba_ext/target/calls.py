@@ -9,11 +9,11 @@ import numpy as np
 from numba.core import dispatcher, types, utils
 
 from numba_ext.target import extensions, folding, inlining, registry, reports
-from numba_ext.target.captures import is_library
 from numba_ext.target.casts import expand
 from numba_ext.target.codegen import Codegen
 from numba_ext.target.diagnostics import Refusal
 from numba_ext.target.functions import Closure, DeviceFunction
+from numba_ext.target.refusals import refusal
 from numba_ext.target.syntax import Syntax
 from numba_ext.target.values import (
     Array,
@@ -35,9 +35,10 @@ _IN_PLACE = {
     for symbol, function in utils.INPLACE_BINOPS_TO_OPERATORS.items()
 }
 _LIBRARY = "numba_ext.target."
-_NUMPY_MAKERS = frozenset(
-    {"array", "asarray", "arange", "linspace", "eye", "identity", "copy", "concatenate"}
-    | {name + like for name in ("empty", "zeros", "ones", "full") for like in ("", "_like")}
+# The built-ins for which None is an argument like any other.
+_TAKE_NONE = (
+    *(operator.is_, operator.is_not, operator.eq, operator.ne, operator.contains, operator.not_),
+    *(bool, slice, print),
 )
 
 
@@ -52,7 +53,7 @@ def call(cg: Codegen, callee: Value, args: Sequence[Value], keywords: Mapping[st
     if function is getattr and len(args) == 2:
         return _get_attribute(cg, args[0], cg.known(args[1], "an attribute's name"))
     if isinstance(function, Closure):
-        return inlining.inline(cg, function, inlining.bind(function, args, keywords), function)
+        return inlining.inline(cg, function, inlining.bind(function, args, keywords))
     if helper := _as_helper(function):
         return inlining.call_helper(cg, helper, args, keywords)
     if isinstance(function, type) and issubclass(function, BaseException) and not keywords:
@@ -99,9 +100,12 @@ def _make_named_tuple(cls: Any, args: Sequence[Value], keywords: Mapping[str, Va
 
 def _get_attribute(cg: Codegen, holder: Value, name: str) -> Value:
     if isinstance(holder, Constant):
-        is_ours = isinstance(holder.value, np.ndarray) or (holder.type and name == "dtype")
-        if not is_ours:
+        is_ours = isinstance(holder.value, np.ndarray) or (bool(holder.type) and name == "dtype")
+        is_ours |= isinstance(holder.value, tuple) and name in ("count", "index", "_replace")
+        if not (is_ours or extensions.adds_member(holder.value, name)):
             return Constant(cg.captures.read_attribute(holder.value, name))
+    if isinstance(holder, Maybe):
+        return _get_attribute(cg, _present(cg, holder), name)
     if isinstance(holder, Tuple) and name in getattr(holder.tag, "_fields", ()):
         return holder.parts[holder.tag._fields.index(name)]
     receiver = expand(cg, holder)
@@ -110,8 +114,6 @@ def _get_attribute(cg: Codegen, holder: Value, name: str) -> Value:
             return Method((receiver,), name)
     if extensions.has_method(cg, receiver, name):
         return Method((receiver,), name)
-    if isinstance(holder, Maybe):
-        return _get_attribute(cg, _present(cg, holder), name)
     return _apply(cg, registry.Attribute(name), [holder], {})
 
 
@@ -139,14 +141,15 @@ def _apply(
         return result
     expanded = [expand(cg, each) for each in args]
     named = {name: expand(cg, each) for name, each in keywords.items()}
-    for each in registry.lookup(function):
+    builtins = registry.lookup(function)
+    if builtins and function not in _TAKE_NONE:
+        expanded = [expand(cg, _present(cg, each)) for each in expanded]
+    for each in builtins:
         if each.accepts(expanded, named):
             return collapse(each.emit(cg, *expanded, **named))
-    if any(isinstance(each, Maybe) for each in args):
-        return _apply(cg, function, [_present(cg, each) for each in args], keywords)
     if result := extensions.call(cg, function, args, keywords):
         return result
-    raise _refusal(function, expanded, named)
+    raise refusal(function, expanded, named)
 
 
 def _present(cg: Codegen, value: Value) -> Value:
@@ -154,24 +157,3 @@ def _present(cg: Codegen, value: Value) -> Value:
         return value
     reports.require(cg, value.parts[0], TypeError, f"expected {value.parts[1]}, but it is None")
     return value.parts[1]
-
-
-def _refusal(function: Any, args: Sequence[Value], keywords: Mapping[str, Value]) -> Refusal:
-    if isinstance(function, registry.Attribute):
-        return Refusal(f"{args[0]} has no attribute {function.name!r} on a device", AttributeError)
-    name = getattr(function, "__name__", None) or getattr(function, "name", repr(function))
-    given = ", ".join([*map(str, args), *(f"{key}={each}" for key, each in keywords.items())])
-    if function is Syntax.ITERABLE:
-        return Refusal(f"{given} is not iterable", TypeError)
-    on_arrays = any(isinstance(each, Array) for each in args) and folding.is_pure(function)
-    if name in _NUMPY_MAKERS and getattr(np, name) is function:
-        return Refusal(f"allocation cannot run on a device, as {name}() would: use a PrivateArray")
-    if on_arrays and registry.lookup(function) and name not in ("getitem", "bool", "int", "float"):
-        return Refusal(f"{name}({given}) works on numbers: on arrays it would need an allocation")
-    if registry.lookup(function) or extensions.knows(function):
-        return Refusal(f"{name}() cannot take ({given})", TypeError)
-    if isinstance(function, FunctionType) and not is_library(function.__module__):
-        return Refusal(f"{name}() is a plain Python function: decorate it with @device_func")
-    if hasattr(function, "py_func"):
-        return Refusal(f"{name} is a kernel, which only the host can launch: use @device_func")
-    return Refusal(f"{name}() cannot run on a device")

@@ -8,10 +8,10 @@ from typing import Any
 
 from numba_ext.target import frontend, signatures
 from numba_ext.target.codegen import Codegen
-from numba_ext.target.diagnostics import PathEnds, Refusal
+from numba_ext.target.diagnostics import Refusal
 from numba_ext.target.functions import Closure, DeviceFunction
 from numba_ext.target.paths import holds_memory_since
-from numba_ext.target.values import Constant, Value, make_tuple, members
+from numba_ext.target.values import Constant, Value, is_function, make_tuple, members
 from numba_ext.target.walker import Walker
 
 MAX_DEPTH = 48
@@ -32,24 +32,22 @@ def call_helper(
     outer = cg.options
     cg.options = dataclasses.replace(outer, **helper.options)
     try:
-        result = inline(cg, closure, arguments, helper.py_func)
+        result = inline(cg, closure, arguments)
     finally:
         cg.options = outer
     return signatures.conform(cg, result, declared.return_type) if declared else result
 
 
 def walker_for(cg: Codegen, closure: Closure) -> Walker:
-    try:
-        return Walker(cg, closure, frontend.read(closure.code))
-    except frontend.UnreadableError as error:
-        cg.errors.append(error.refusal.at([*cg.stack[1:], error.place]))
-        raise PathEnds from None
+    return Walker(cg, closure, frontend.read(closure.code))
 
 
-def inline(
-    cg: Codegen, closure: Closure, arguments: Mapping[str, Value], identity: object
-) -> Value:
+def inline(cg: Codegen, closure: Closure, arguments: Mapping[str, Value]) -> Value:
     name, walker = closure.code.co_name, walker_for(cg, closure)
+    # A function may be called within itself to apply another function, or from another closure.
+    given = [getattr(each, "value", None) for each in arguments.values() if is_function(each)]
+    cells = [cell if isinstance(cell, tuple) else id(cell) for cell in closure.cells.values()]
+    identity = closure.code, cells, [id(getattr(each, "code", each)) for each in given]
     if (identity in cg.active and not walker.is_ours) or len(cg.active) > MAX_DEPTH:
         raise Refusal(f"recursion cannot run on a device, and {name}() calls itself: write a loop")
     cg.active.append(identity)

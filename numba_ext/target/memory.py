@@ -54,7 +54,7 @@ def position(cg: Codegen, index: Value, extent: Value, template: str, checked: b
     unsigned = index.type == types.uint64
     site = I64(markers.UNCHECKED)
     if checked:
-        slots = Slot("uint" if unsigned else "index"), Slot("int")
+        slots = Slot("uindex" if unsigned else "index"), Slot("int")
         site = cg.add_site(Site(cg.location, IndexError, slots, template, cg.stack[-1].expression))
     operands = (lower(cg, each, types.int64) for each in (index, extent))
     marker = markers.UNSIGNED_INDEX if unsigned else markers.INDEX
@@ -87,8 +87,8 @@ def element_address(cg: Codegen, array: Array, indices: Sequence[Value]) -> ir.V
 
 def load(cg: Codegen, pointer: ir.Value, dtype: types.Type) -> Value:
     if isinstance(dtype, types.Complex):
-        halves = _halves(cg, pointer, dtype)
-        return Complex(tuple(load(cg, each, dtype.underlying_float) for each in halves))
+        parts = halves(cg, pointer, dtype)
+        return Complex(tuple(load(cg, each, dtype.underlying_float) for each in parts))
     loaded = cg.builder.load(pointer, typ=element_layout(dtype))
     if dtype == types.boolean:
         loaded = cg.builder.icmp_unsigned("!=", loaded, I8(0))
@@ -97,7 +97,7 @@ def load(cg: Codegen, pointer: ir.Value, dtype: types.Type) -> Value:
 
 def store(cg: Codegen, pointer: ir.Value, dtype: types.Type, value: Value) -> None:
     if isinstance(dtype, types.Complex):
-        for half, part in zip(_halves(cg, pointer, dtype), complex_parts(cg, value), strict=True):
+        for half, part in zip(halves(cg, pointer, dtype), complex_parts(cg, value), strict=True):
             store(cg, half, dtype.underlying_float, part)
         return
     lowered = lower(cg, value, dtype)
@@ -109,6 +109,6 @@ def require_writable(array: Array) -> None:
         raise Refusal("a captured NumPy array is read-only: pass a device array", ValueError)
 
 
-def _halves(cg: Codegen, pointer: ir.Value, dtype: types.Complex) -> list[ir.Value]:
+def halves(cg: Codegen, pointer: ir.Value, dtype: types.Complex) -> list[ir.Value]:
     layout = element_layout(dtype)
     return [cg.builder.gep(pointer, [I32(0), I32(n)], True, source_etype=layout) for n in (0, 1)]

@@ -17,6 +17,7 @@ from numba_ext.target.keys import exact_key
 from numba_ext.target.types import GENERIC
 from numba_ext.target.values import (
     NONE,
+    UNASSIGNED,
     Address,
     Array,
     Complex,
@@ -30,6 +31,7 @@ from numba_ext.target.values import (
     Unsure,
     Value,
     combine,
+    is_function,
     is_none,
     is_number,
     is_text,
@@ -37,7 +39,6 @@ from numba_ext.target.values import (
     members,
 )
 
-UNASSIGNED = Constant(object())
 _FLAG = Scalar(types.boolean, None)
 
 
@@ -53,6 +54,11 @@ def join(cg: Codegen, values: Iterable[Value], subject: str) -> Value:
             pattern = _join(cg, pattern, other)
         except MismatchError:
             first, second = (_assigned(each) for each in (pattern, other))
+            if is_function(first) and is_function(second):
+                raise Refusal(
+                    f"{subject} is a different function depending on the path taken: "
+                    "call each one in its own branch"
+                ) from None
             detail = "differs" if str(first) == str(second) else f"is {first} or {second}"
             raise Refusal(
                 f"{subject} {detail} depending on the path taken; on a device it must have one type"

@@ -1,6 +1,6 @@
 """The paths through a function that are being compiled, and how they meet."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from llvmlite import ir
@@ -8,9 +8,8 @@ from llvmlite import ir
 from numba_ext.target import merging
 from numba_ext.target.codegen import Cell, Codegen, llvm_type
 from numba_ext.target.diagnostics import Refusal
-from numba_ext.target.merging import UNASSIGNED
 from numba_ext.target.routine import RESULT
-from numba_ext.target.values import Array, Scalar, Value, combine, members
+from numba_ext.target.values import NONE, UNASSIGNED, Array, Maybe, Scalar, Value, combine, members
 
 Name = str | Cell
 
@@ -30,7 +29,28 @@ def describe(name: Name) -> str:
     plain = name if isinstance(name, str) else name[1]
     if plain.startswith("$"):
         return "the result" if plain == RESULT else "this expression"
-    return repr(plain.partition(".")[0])
+    return repr(plain)
+
+
+def narrowed(variables: dict[Name, Value], test: ir.Value, outcome: bool) -> dict[Name, Value]:
+    """The variables on one arm of a branch, which may have settled whether some are None."""
+    settled = {id(flag): holds for flag, holds in _implied(test, outcome)}
+
+    def narrow(value: Value) -> Value:
+        if isinstance(value, Maybe) and isinstance(flag := value.parts[0], Scalar):
+            return {True: value.parts[1], False: NONE, None: value}[settled.get(id(flag.ir))]
+        return value
+
+    return {name: narrow(value) for name, value in variables.items()}
+
+
+def _implied(test: ir.Value, outcome: bool) -> Iterator[tuple[ir.Value, bool]]:
+    yield test, outcome
+    operation = getattr(test, "opname", None)
+    if operation == "xor" and getattr(test.operands[1], "constant", False):
+        yield from _implied(test.operands[0], not outcome)
+    elif operation == "and" and outcome:
+        yield test.operands[0], True  # The truth of a `Maybe`.
 
 
 def meet(cg: Codegen, paths: Sequence[Path]) -> Path:

@@ -34,6 +34,12 @@ class Step(NamedTuple):
     star: Operand | None = None
 
     @property
+    def forwards(self) -> bool:
+        """Whether it copies one temporary to another, as Numba does even if neither is needed."""
+        names = self.target, *self.args
+        return self.callee is None and all(type(each) is str and each[0] == "$" for each in names)
+
+    @property
     def reads(self) -> list[str]:
         operands = (self.callee, *self.args, *(each for _, each in self.keywords), self.star)
         return [each for each in operands if isinstance(each, str)]
@@ -90,8 +96,7 @@ class Routine:
                 names = set().union(*(live[target] for target in block.targets))
                 names.update([block.condition or RESULT] if len(block.targets) != 1 else [])
                 for step in reversed(block.steps):
-                    forwards = step.callee is None and str(step.target).startswith("$")
-                    if not forwards or step.target in names:
+                    if not step.forwards or step.target in names:
                         names.discard(step.target or "")
                         names.update(step.reads)
                 if names != live[label]:

@@ -5,10 +5,10 @@ import enum
 
 class Syntax(enum.Enum):
     BUILD_TUPLE = enum.auto()  # (*members)
-    UNPACK = enum.auto()  # (iterable, count)
+    UNPACK = enum.auto()  # (iterable, count), and the position of the star if there is one.
     RAISE = enum.auto()  # (exception)
     REFUSE = enum.auto()  # (cause): what was written cannot run on a device.
-    DEFINE = enum.auto()  # (code, defaults): an inner function.
+    DEFINE = enum.auto()  # (code, defaults, **keyword_defaults): an inner function.
 
     # A `for` loop is a cursor that moves over an iterable, which itself never changes.
     ITERABLE = enum.auto()  # (value)
@@ -17,3 +17,10 @@ class Syntax(enum.Enum):
     ITEM = enum.auto()  # (iterable, cursor)
     NEXT = enum.auto()  # (iterable, cursor) gives a cursor.
     UNROLLS = enum.auto()  # (iterable) gives a constant.
+
+
+# The causes for refusing what can be written in several ways.
+NO_LIST = "a list cannot be made on a device: use a tuple or a private array"
+NO_DICT = "a dict cannot be made on a device, nor passed with **: use a named tuple"
+NO_SET = "a set cannot be made on a device: use a tuple"
+NO_STRING = "a string cannot be made on a device: give print its parts one by one"

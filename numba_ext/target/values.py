@@ -48,10 +48,13 @@ class Constant(Value):
         return scalar_type(self.value)
 
     def __str__(self) -> str:
-        return str(self.type or ("None" if self.value is None else type(self.value).__name__))
+        if self.value is None or type(self.value) is tuple:
+            return "None" if self.value is None else str(Tuple(tuple(map(Constant, self.value))))
+        return "function" if is_function(self) else str(self.type or type(self.value).__name__)
 
 
 NONE = Constant(None)
+UNASSIGNED = Constant(object())
 
 
 @dataclass(frozen=True, eq=False)
@@ -242,6 +245,11 @@ def is_number(value: Value) -> bool:
 
 def is_text(value: Value) -> bool:
     return isinstance(value.type, types.UnicodeType)
+
+
+def is_function(value: Value) -> bool:
+    held = getattr(value, "value", None)
+    return (callable(held) and not isinstance(held, type)) or hasattr(held, "keyword_defaults")
 
 
 def is_none(value: Value) -> bool:

@@ -20,7 +20,7 @@ from numba_ext.target.functions import Closure
 from numba_ext.target.paths import LoopHead, Name, Path
 from numba_ext.target.routine import RESULT, Free, Global, Operand, Routine, Step
 from numba_ext.target.syntax import Syntax
-from numba_ext.target.values import Constant, Scalar, Tuple, Unsure, Value, is_none
+from numba_ext.target.values import UNASSIGNED, Constant, Scalar, Tuple, Unsure, Value, is_none
 
 MAX_UNROLLED = 4096
 MAX_STEPS = 500_000
@@ -41,6 +41,7 @@ class Walker:
         self.variables: dict[Name, Value] = {}
         self.latest: dict[str, Value] = {}
         self.assignments: dict[tuple[int, str], Value] = {}
+        self.returns_value_at = cg.stack[-1]
 
     def run(self, arguments: Mapping[str, Value]) -> Value:
         """Compile the function where the builder stands, and leave the builder after it."""
@@ -151,7 +152,7 @@ class Walker:
 
     def enter(self, path: Path) -> None:
         self.cg.builder.position_at_end(path.block)
-        self.variables = dict(path.variables)
+        self.variables = {name: each for name, each in path.variables.items() if type(name) is str}
         self.cg.cells = {name: each for name, each in path.variables.items() if type(name) is tuple}
 
     def compile_block(self, label: int, path: Path) -> None:
@@ -175,9 +176,11 @@ class Walker:
         builder, test = self.cg.builder, lower(self.cg, condition, types.boolean)
         arms = [builder.append_basic_block("arm") for _ in targets]
         builder.cbranch(test, *arms)
-        for arm, target in zip(arms, targets, strict=True):
-            builder.position_at_end(arm)
-            self.leave(target, (*path.conditions, Scalar(types.boolean, test, condition.origin)))
+        conditions = (*path.conditions, Scalar(types.boolean, test, condition.origin))
+        variables = self.variables | self.cg.cells
+        for arm, target, outcome in zip(arms, targets, (True, False), strict=True):
+            self.enter(Path(arm, paths.narrowed(variables, test, outcome)))
+            self.leave(target, conditions)
 
     def leave(self, target: int, conditions: tuple[Value, ...]) -> None:
         live = sorted(self.routine.live.get(target, {RESULT}) & self.variables.keys(), key=str)
@@ -188,36 +191,38 @@ class Walker:
     def execute(self, step: Step) -> None:
         if step.callee is not None:
             result = self.call(step)
-        elif isinstance(source := step.args[0], str) and source.startswith("$"):
-            if source not in self.variables:  # Numba forwards stack slots that nothing reads.
-                return
-            result = self.variables[source]
+        elif step.forwards and step.args[0] not in self.variables:
+            return
         else:
-            result = self.read(source)
+            result = self.read(step.args[0])
         if step.target:
             self.assign(step.target, result)
-            if not step.target.startswith("$"):
-                name = step.target.partition(".")[0]
-                self.assignments[step.line, name] = self.latest[name] = result
+            if step.target == RESULT and not is_none(result):
+                self.returns_value_at = self.cg.stack[-1]
+            elif step.target[0] != "$" and result is not UNASSIGNED:
+                self.assignments[step.line, step.target] = self.latest[step.target] = result
 
     def call(self, step: Step) -> Value:
         assert step.callee is not None
         callee, args = self.read(step.callee), list(map(self.read, step.args))
+        keywords = {key: self.read(each) for key, each in step.keywords}
         if step.star:
-            if not isinstance(more := expand(self.cg, self.read(step.star)), Tuple):
-                raise Refusal(f"the argument after * must be a tuple, not {more}", TypeError)
-            args += more.parts
+            args += self.members(self.read(step.star))
         if isinstance(callee, Constant) and callee.value is Syntax.DEFINE:
-            return self.define(*args)
+            return self.define(*args, keywords=keywords)
         self.cg.variables = self.latest
-        return self.cg.call(callee, *args, **{key: self.read(each) for key, each in step.keywords})
+        return self.cg.call(callee, *args, **keywords)
 
-    def define(self, code: Value, packed: Value, *defaults: Value) -> Value:
+    def members(self, value: Value) -> tuple[Value, ...]:
+        whole = expand(self.cg, self.cg.call(tuple, value))
+        assert isinstance(whole, Tuple)
+        return whole.parts
+
+    def define(self, code: Value, defaults: Value, *, keywords: Mapping[str, Value]) -> Value:
         assert isinstance(code, Constant)
-        if not is_none(packed) and isinstance(record := expand(self.cg, packed), Tuple):
-            defaults = record.parts
         cells = {name: self.cells[name] for name in code.value.co_freevars}
-        return Constant(Closure(code.value, self.closure.namespace, cells, defaults))
+        namespace = self.closure.namespace
+        return Constant(Closure(code.value, namespace, cells, self.members(defaults), keywords))
 
     def assign(self, name: str, value: Value) -> None:
         cell = self.cells.get(name)
@@ -237,14 +242,16 @@ class Walker:
         cell: CellType | Cell | None = self.cells.get(name)
         if isinstance(cell, CellType):
             return Constant(self.cg.captures.read_cell(cell, name))
-        value = self.cg.cells.get(cell) if cell else self.variables.get(name)
-        if value is None or isinstance(value, Unsure):
+        value = (
+            self.cg.cells.get(cell, UNASSIGNED) if cell else self.variables.get(name, UNASSIGNED)
+        )
+        if value is UNASSIGNED or isinstance(value, Unsure):
             return self.read_unsure(name, value)
         return value
 
-    def read_unsure(self, name: str, value: Unsure | None) -> Value:
+    def read_unsure(self, name: str, value: Value) -> Value:
         message = f"local variable {paths.describe(name)} is read before it is assigned"
-        if value is None:
+        if not isinstance(value, Unsure):
             raise Refusal(message, UnboundLocalError)
         reports.require(self.cg, value.parts[0], UnboundLocalError, message)
         return value.parts[1]

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..enums import AddressSpace
-from .scalars import TYPES, Bool, Int, cast, wrap
+from .scalars import TYPES, Bool, Float, Int, cast, has_overflowed, wrap
 
 
 class DType:
@@ -104,6 +104,9 @@ class Array:
     def __iter__(self) -> Iterator[Any]:
         return (self[position] for position in range(len(self)))
 
+    def __contains__(self, wanted: Any) -> bool:
+        return any(element == wanted for element in self.flat)
+
     def __repr__(self) -> str:
         unwritten = False if self._written is None else ~self._written
         return f"{self.address_space.name.lower()} {np.ma.array(self._data, mask=unwritten)}"
@@ -137,9 +140,12 @@ class Array:
     def transpose(self, *axes: Any) -> Array:
         return self._view(operator.methodcaller("transpose", *axes))
 
+    def swapaxes(self, first: int, second: int) -> Array:
+        return self._view(operator.methodcaller("swapaxes", first, second))
+
     def reshape(self, *shape: Any) -> Array:
         if not self._data.flags.c_contiguous:
-            raise TypeError("a kernel can reshape only a contiguous array")
+            raise ValueError("only a C-contiguous array can be reshaped on a device")
         return self._view(operator.methodcaller("reshape", *shape))
 
     def ravel(self) -> Array:
@@ -152,13 +158,18 @@ class Array:
         return wrap(self.read().item())
 
     def sum(self) -> Any:
-        return functools.reduce(operator.add, self.flat, self.dtype.type(0))
+        return functools.reduce(operator.add, self.flat, self._start(0))
 
     def prod(self) -> Any:
-        return functools.reduce(operator.mul, self.flat, self.dtype.type(1))
+        return functools.reduce(operator.mul, self.flat, self._start(1))
 
     def mean(self) -> Any:
-        return self.sum() / self.size
+        return functools.reduce(operator.add, self.flat, Float(0)) / Float(self.size)
+
+    def dot(self, other: Array) -> Any:
+        return sum((x * y for x, y in zip(self, other, strict=True)), Int(0))
+
+    __matmul__ = dot
 
     def min(self) -> Any:
         return wrap(self.read().min())
@@ -183,6 +194,10 @@ class Array:
         if self._written is not None and not self._written.all():
             raise self._unwritten(tuple(np.argwhere(~self._written)[0]))
         return self._data
+
+    def _start(self, number: int) -> Any:
+        """The sum or product of no elements, in the type that that of some would have."""
+        return self.dtype.type(number) + Int(0)
 
     def _view(self, select: Callable[[NDArray[Any]], NDArray[Any]]) -> Array:
         written = None if self._written is None else select(self._written)
@@ -237,6 +252,7 @@ def _in_bounds(index: Any, axis: int, extent: int) -> int:
     if not isinstance(index, (int, np.integer)):
         raise TypeError(f"an index is an integer or a slice, not {type(index).__name__}")
     position = int(index)
-    if not -extent <= position < extent:
-        raise IndexError(f"index {position} is out of bounds for axis {axis} with size {extent}")
+    if has_overflowed(index) or not -extent <= position < extent:
+        shown = "beyond 64 bits" if has_overflowed(index) else position
+        raise IndexError(f"index {shown} is out of bounds for axis {axis} with size {extent}")
     return position

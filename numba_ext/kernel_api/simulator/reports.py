@@ -22,6 +22,8 @@ class Meeting(NamedTuple):
 def located(error: Exception, kernel: str, index: Index) -> Exception:
     """Add the kernel, line and work-item to an error; the user's own keep their message."""
     frames = list(traceback.walk_tb(error.__traceback__))
+    while frames and frames[-1][0].f_globals.get("__name__", "").startswith("numpy."):
+        frames.pop()
     users = [(frame, line) for frame, line in frames if not is_ours(frame)]
     if not users:
         return error

@@ -12,8 +12,11 @@ from numba_ext.target.builtins import indexing
 from numba_ext.target.codegen import I64, Codegen
 from numba_ext.target.diagnostics import Refusal
 from numba_ext.target.registry import builtin, method, primitive
+from numba_ext.target.reports import require
 from numba_ext.target.types import GENERIC
 from numba_ext.target.values import NONE, Array, Constant, Scalar, Tuple, Value, is_number
+
+_MISMATCH = "the shapes of this assignment do not match"
 
 
 @builtin(operator.setitem, Array)
@@ -45,11 +48,11 @@ def _update(combine: Any, cg: Codegen, target: Array, source: Value) -> Value:
     if not (is_number(source) or isinstance(source, Array | Tuple)):
         raise Refusal(f"{source} cannot be assigned to an array", TypeError)
     if isinstance(source, Array):
-        if source.ndim > target.ndim:
-            raise Refusal(f"cannot assign {source.ndim} dimensions to {target.ndim}", ValueError)
+        while source.ndim > target.ndim:
+            source = _only_row(cg, source)
         source = _broadcast(cg, source, target)
         if source.ndim and _may_overlap(source, target):
-            cg.call(_update_overlapping, target, source, combine)
+            cg.call(_update_with_care, target, source, combine)
             return target
     cg.call(_update_each, target, source, combine)
     return target
@@ -57,6 +60,11 @@ def _update(combine: Any, cg: Codegen, target: Array, source: Value) -> Value:
 
 for _symbol, _in_place in utils.INPLACE_BINOPS_TO_OPERATORS.items():
     builtin(_in_place, Array)(partial(_update, utils.BINOPS_TO_OPERATORS[_symbol[:-1]]))
+
+
+def _only_row(cg: Codegen, array: Array) -> Array:
+    require(cg, cg.call(operator.eq, array.shape[0], 1), ValueError, _MISMATCH)
+    return indexing.trailing_axes(cg, array, [Constant(0)])
 
 
 def _broadcast(cg: Codegen, source: Array, target: Array) -> Array:
@@ -76,6 +84,12 @@ def _address_of(cg: Codegen, array: Array) -> Value:
     return Scalar(types.int64, cg.builder.ptrtoint(array.data, I64))
 
 
+@primitive
+def _row(cg: Codegen, array: Array, position: Value) -> Value:
+    """`array[position, ...]`, for a position that is known to be in bounds."""
+    return indexing.trailing_axes(cg, array, [position])
+
+
 # What follows is written in the kernel language.
 
 
@@ -85,7 +99,7 @@ def _second(_old: Any, new: Any) -> Any:
 
 def _broadcast_stride(extent: int, stride: int, wanted: int) -> int:
     if extent != wanted and extent != 1:
-        raise ValueError("the shapes of this assignment do not match")
+        raise ValueError(_MISMATCH)
     return stride if extent == wanted else 0
 
 
@@ -94,7 +108,7 @@ def _update_each(target: Any, source: Any, combine: Any) -> None:
         target[()] = combine(target[()], source[()] if isinstance(source, np.ndarray) else source)
     elif isinstance(source, tuple) and _depth(source) == target.ndim:
         if len(source) != len(target) and len(source) != 1:
-            raise ValueError("the shapes of this assignment do not match")
+            raise ValueError(_MISMATCH)
         for k in range(len(target)):
             _update_at(target, k, source[k if len(source) > 1 else 0], combine)
     else:
@@ -113,51 +127,66 @@ def _depth(source: Any) -> int:
     return 1 + _depth(source[0]) if isinstance(source, tuple) else 0
 
 
+def _update_with_care(target: Any, source: Any, combine: Any) -> None:
+    (target_low, target_high), (source_low, source_high) = _span(target), _span(source)
+    gap = _address_of(target) - _address_of(source)
+    if (gap + target_low < source_high) & (source_low < gap + target_high):
+        _update_overlapping(target, source, combine)
+    else:
+        _update_each(target, source, combine)
+
+
 def _update_overlapping(target: Any, source: Any, combine: Any) -> None:
-    """NumPy copies the source first. With no memory for that, find an order that needs none."""
-    if _overwrites_ahead(target, source):
-        if target.ndim == 1 and _mirrors(target, source):
-            for k in range((len(target) + 1) // 2):
-                first, last = target[k], target[-1 - k]
-                target[k], target[-1 - k] = combine(first, last), combine(last, first)
-            return
-        target, source = target[::-1], source[::-1]
-        if _overwrites_ahead(target, source):
-            raise ValueError("the two sides overlap: copy through a private array")
-    for k in range(len(target)):
+    """NumPy copies the source first. With no memory for that, find an order that needs none.
+
+    Rows are taken from whichever end destroys nothing that is still to be read.
+    """
+    gap = _address_of(target) - _address_of(source)
+    target_step, source_step = target.strides[0], source.strides[0]
+    (target_low, target_high), (source_low, source_high) = _span(target, 1), _span(source, 1)
+
+    def destroys(k: int, first: int, last: int) -> bool:
+        """Whether a row of the target may share memory with these rows of the source."""
+        at, p, q = gap + k * target_step, first * source_step, last * source_step
+        meets = (at + target_low < max(p, q) + source_high) & (first <= last)
         if target.ndim == 1:
-            target[k] = combine(target[k], source[k])
+            meets &= at % max(abs(source_step), 1) < source.itemsize
+        return bool(meets & (min(p, q) + source_low < at + target_high))
+
+    low, high = 0, len(target) - 1
+    while low <= high:
+        from_top = destroys(low, low + 1, high)
+        if from_top & destroys(high, low, high - 1):
+            mirrors = (gap + low * target_step == high * source_step) & (
+                target_step == -source_step
+            )
+            if not mirrors & (target.strides[1:] == source.strides[1:]):
+                raise ValueError("the two sides overlap: copy through a private array")
+            _exchange(_row(target, low), _row(target, high), combine)
+            low, high = low + 1, high - 1
+            continue
+        k = high if from_top else low
+        row, origin = _row(target, k), _row(source, k)
+        if row.ndim == 0:
+            row[()] = combine(row[()], origin[()])
         else:
-            _update_overlapping(target[k], source[k], combine)
+            _update_overlapping(row, origin, combine)
+        low, high = low + 1 - from_top, high - from_top
 
 
-def _overwrites_ahead(target: Any, source: Any) -> bool:
-    """Whether writing one row may destroy a row of the source that is still to be read."""
-    if _overlap(target, source):
-        for k in range(len(target) - 1):
-            row, ahead = target[k : k + 1], source[k + 1 :]
-            if _overlap(row, ahead) and (target.ndim > 1 or _holds(ahead, _address_of(row))):
-                return True
-    return False
+def _exchange(x: Any, y: Any, combine: Any) -> None:
+    """Update two views, of which each is the other's source."""
+    if x.ndim == 0:
+        x[()], y[()] = combine(x[()], y[()]), combine(y[()], x[()])
+    else:
+        for k in range(len(x)):
+            _exchange(_row(x, k), _row(y, k), combine)
 
 
-def _holds(row: Any, address: int) -> bool:
-    """Whether an address within a row's span is that of an element, and not of a gap."""
-    return bool((address - _address_of(row)) % max(row.strides[0], -row.strides[0], 1) == 0)
-
-
-def _mirrors(x: Any, y: Any) -> bool:
-    return bool(_address_of(x) == _address_of(y[::-1]) and x.strides[0] == -y.strides[0])
-
-
-def _overlap(x: Any, y: Any) -> bool:
-    (x_low, x_high), (y_low, y_high) = _span(x), _span(y)
-    return x_low < y_high and y_low < x_high
-
-
-def _span(array: Any) -> tuple[int, int]:
-    low = high = _address_of(array)
-    for extent, stride in zip(array.shape, array.strides):  # noqa: B905
+def _span(array: Any, first_axis: int = 0) -> tuple[int, int]:
+    """The bytes that the axes from this one on reach, counted from the first element."""
+    low, high = 0, array.itemsize
+    for extent, stride in zip(array.shape[first_axis:], array.strides[first_axis:]):  # noqa: B905
         low += min((extent - 1) * stride, 0)
         high += max((extent - 1) * stride, 0)
-    return low, high + array.itemsize
+    return low, high

@@ -15,6 +15,7 @@ from numba_ext.target.merging import select
 from numba_ext.target.registry import builtin
 from numba_ext.target.types import ELEMENT_TYPES, dtype_of, python_complex, python_float, text
 from numba_ext.target.values import (
+    NONE,
     Array,
     Constant,
     Maybe,
@@ -97,7 +98,9 @@ def _equal_tuples(cg: Codegen, x: Tuple, y: Tuple) -> Value:
 def _equal_strangers(cg: Codegen, x: Value, y: Value) -> Value:
     if isinstance(x, Array) or isinstance(y, Array):
         if not (is_none(x) or is_none(y)):
-            raise Refusal("== on arrays would need an allocation: compare their elements")
+            raise Refusal(
+                "allocation cannot run on a device, and == on arrays makes one: write a loop"
+            )
     elif isinstance(x, Maybe):
         inner = cg.call(operator.eq, x.parts[1], y)
         return select(cg, x.parts[0], inner, cg.call(operator.is_, None, y))
@@ -133,6 +136,8 @@ def _is(cg: Codegen, x: Value, y: Value) -> Value:
         return cg.call(operator.eq, x, y)
     if isinstance(x, Constant) and isinstance(y, Constant):
         return Constant(x.value is y.value)
+    if any(isinstance(each, Constant) and not each.type for each in (x, y)) and (x.type or y.type):
+        return Constant(False)  # A number is no sentinel.
     raise Refusal(f"`is` cannot tell {x} from {y} on a device: use ==", TypeError)
 
 
@@ -169,10 +174,17 @@ def _not(cg: Codegen, x: Value) -> Value:
     return cg.call(operator.invert, truth)
 
 
-def _extreme(beats: Any, cg: Codegen, first: Value, second: Value, *others: Value) -> Value:
-    best = first
+def _extreme(
+    beats: Any, cg: Codegen, first: Value, second: Value, *others: Value, key: Value = NONE
+) -> Value:
+    def rank(x: Value) -> Value:
+        return x if is_none(key) else cg.call(key, x)
+
+    best, best_rank = first, rank(first)
     for each in (second, *others):
-        best = select(cg, cg.call(beats, each, best), each, best)
+        wins = cg.call(beats, each_rank := rank(each), best_rank)
+        best = select(cg, wins, each, best)
+        best_rank = best if is_none(key) else select(cg, wins, each_rank, best_rank)
     return best
 
 

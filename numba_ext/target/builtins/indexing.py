@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import dropwhile
 from typing import Any
 
@@ -16,12 +17,15 @@ from numba_ext.target.values import (
     NONE,
     Array,
     Constant,
+    Maybe,
     Scalar,
     Slice,
     Tuple,
     Value,
+    collapse,
     is_integer,
     is_none,
+    members,
 )
 
 _EVERYTHING = Slice((NONE, NONE, NONE))
@@ -30,7 +34,8 @@ _EVERYTHING = Slice((NONE, NONE, NONE))
 @builtin(slice)
 def _slice(cg: Codegen, first: Value, *others: Value) -> Value:
     bounds = (first, *others, NONE)[:3] if others else (NONE, first, NONE)
-    if not all(is_integer(each) or is_none(each) for each in bounds):
+    present = (each.parts[1] if isinstance(each, Maybe) else each for each in bounds)
+    if not all(is_integer(each) or is_none(each) for each in present):
         raise Refusal("slice indices must be integers or None", TypeError)
     return Slice(bounds)
 
@@ -43,7 +48,9 @@ def subscripts(cg: Codegen, array: Array, index: Value) -> list[Value]:
     if named > array.ndim or len(gaps) > 1:
         raise Refusal(f"too many indices: the array has {array.ndim} dimensions", IndexError)
     if any(isinstance(each, Array | Tuple) for each in given):
-        raise Refusal("indexing with an array would need an allocation: write a loop")
+        raise Refusal(
+            "allocation cannot run on a device, and an array as an index makes one: write a loop"
+        )
     gap = gaps[0] if gaps else len(given)
     given[gap : gap + 1] = [_EVERYTHING] * (array.ndim - named)
     return given
@@ -53,9 +60,13 @@ def names_element(index: Sequence[Value]) -> bool:
     return not any(isinstance(each, Slice) or is_none(each) for each in index)
 
 
+def _has_ellipsis(index: Value) -> bool:
+    return any(getattr(each, "value", None) is Ellipsis for each in members(index))
+
+
 @builtin(operator.getitem, Array)
 def _getitem(cg: Codegen, array: Array, index: Value) -> Value:
-    if names_element(indices := subscripts(cg, array, index)):
+    if names_element(indices := subscripts(cg, array, index)) and not _has_ellipsis(index):
         return memory.load(cg, memory.element_address(cg, array, indices), array.dtype)
     return view(cg, array, indices)
 
@@ -83,11 +94,13 @@ def view(cg: Codegen, array: Array, index: Sequence[Value]) -> Array:
 
 def subarray(cg: Codegen, array: Array, positions: Sequence[Value]) -> Value:
     """What lies at these positions along the first axes, which are known to be in bounds."""
-    pointer, rank = memory.address(cg, array, positions), len(positions)
-    if rank == array.ndim:
-        return memory.load(cg, pointer, array.dtype)
+    rest = trailing_axes(cg, array, positions)
+    return rest if rest.ndim else memory.load(cg, rest.data, rest.dtype)
+
+
+def trailing_axes(cg: Codegen, array: Array, positions: Sequence[Value]) -> Array:
     storage = array.tag if array.tag.layout == "C" else array.tag._replace(layout="A")
-    data = Scalar(array.parts[0].type, pointer)
+    data, rank = Scalar(array.parts[0].type, memory.address(cg, array, positions)), len(positions)
     return Array.of(storage, data, array.shape[rank:], array.strides[rank:])
 
 
@@ -105,13 +118,18 @@ def _resolve(cg: Codegen, bounds: Slice, extent: Value) -> tuple[Value, ...]:
     """A slice's start, length and step."""
     if _is_everything(bounds):
         return Constant(0), extent, Constant(1)
+    if isinstance(whole := collapse(bounds), Constant) and isinstance(extent, Constant):
+        with suppress(ValueError):  # A step of zero fails when a work-item gets here.
+            places = range(extent.value)[whole.value]
+            step = places.step if len(places) > 1 else 1
+            return Constant(places.start), Constant(len(places)), Constant(step)
     resolved = expand(cg, cg.call(_slice_indices, *bounds.parts, extent))
     assert isinstance(resolved, Tuple)
     return resolved.parts
 
 
 def _slice_indices(start: Any, stop: Any, step: Any, extent: int) -> tuple[int, int, int]:
-    step = 1 if step is None else _signed(step)
+    step = 1 if step is None else max(_signed(step), -(2**62))  # So that it can be negated.
     if step == 0:
         raise ValueError("slice step cannot be zero")
     if step > 0:

@@ -48,7 +48,7 @@ class Members(Record):
     """Its parts are the members of a tuple. Unlike a `Tuple` it never folds into one constant."""
 
 
-@builtin(Syntax.ITERABLE, Tuple | Array | Mapped | Range | Zip)
+@builtin(Syntax.ITERABLE, Tuple | Members | Array | Mapped | Range | Zip)
 def _iterable(cg: Codegen, x: Record) -> Value:
     return Members(x.parts) if isinstance(x, Tuple) else x
 
@@ -116,17 +116,36 @@ for _position, _name in enumerate(("start", "stop", "step")):
     attribute(Range, _name)(partial(lambda position, cg, x: x.parts[position], _position))
 
 
+def _distance(low: int, high: int) -> Any:
+    """Between two int64 it may not fit in a third."""
+    return np.uint64(high - low)
+
+
 @written_in_python(len, Range)
 def _range_length(x: range) -> int:
-    if x.step > 0:
-        return max((x.stop - x.start + x.step - 1) // x.step, 0)
-    return max((x.stop - x.start + x.step + 1) // x.step, 0)
+    low, high, size = (x.start, x.stop, x.step) if x.step > 0 else (x.stop, x.start, -x.step)
+    if size == 1:
+        return high - low if low < high else 0
+    return int(np.int64((_distance(low, high) - 1) // size)) + 1 if low < high else 0
+
+
+@written_in_python(bool, Range)
+def _range_truth(x: range) -> bool:
+    return x.start < x.stop if x.step > 0 else x.start > x.stop
 
 
 @written_in_python(operator.contains, Range, is_integer)
 def _range_contains(x: range, number: int) -> bool:
-    inside = x.start <= number < x.stop if x.step > 0 else x.stop < number <= x.start
-    return inside and (number - x.start) % x.step == 0
+    if x.step > 0:
+        return x.start <= number < x.stop and _distance(x.start, number) % x.step == 0
+    return x.stop < number <= x.start and _distance(number, x.start) % -x.step == 0
+
+
+@builtin(operator.getitem, Range, is_integer)
+def _range_item(cg: Codegen, x: Range, index: Value) -> Value:
+    template = "range index {} is out of range for length {}"
+    place = memory.position(cg, index, cg.call(len, x), template, checked=True)
+    return cg.call(operator.add, x.parts[0], memory.multiply(cg, place, x.parts[2]))
 
 
 @builtin(reversed, Range)
@@ -145,11 +164,14 @@ def _zero(cg: Codegen, x: Value) -> Value:
     return Constant(0)
 
 
+@builtin(len, Members | Mapped)
+def _count(cg: Codegen, x: Record) -> Value:
+    return Constant(len(x.parts)) if isinstance(x, Members) else x.parts[0]
+
+
 @builtin(Syntax.HAS_ITEM, Members | Array | Mapped)
 def _before_end(cg: Codegen, x: Record, cursor: Value) -> Value:
-    if isinstance(x, Members):
-        return cg.call(operator.lt, cursor, len(x.parts))
-    return cg.call(operator.lt, cursor, x.parts[0] if isinstance(x, Mapped) else cg.call(len, x))
+    return cg.call(operator.lt, cursor, cg.call(len, x))
 
 
 @builtin(Syntax.NEXT, Members | Array | Mapped | Counter)
@@ -205,6 +227,26 @@ def _flat(cg: Codegen, x: Array) -> Value:
     return Mapped((memory.product(cg, x.shape), x), _flat_element)
 
 
+def _is_flat(x: Value) -> bool:
+    return isinstance(x, Mapped) and x.tag is _flat_element
+
+
+def _flat_index(cg: Codegen, flat: Mapped, index: Value) -> Value:
+    template = "index {} is out of bounds for size {}"
+    place = memory.position(cg, index, flat.parts[0], template, cg.options.boundscheck)
+    return cg.call(_unravel, cg.call(np.shape, flat.parts[1]), place)
+
+
+@builtin(operator.getitem, _is_flat)
+def _get_flat(cg: Codegen, flat: Mapped, index: Value) -> Value:
+    return cg.call(operator.getitem, flat.parts[1], _flat_index(cg, flat, index))
+
+
+@builtin(operator.setitem, _is_flat)
+def _set_flat(cg: Codegen, flat: Mapped, index: Value, value: Value) -> Value:
+    return cg.call(operator.setitem, flat.parts[1], _flat_index(cg, flat, index), value)
+
+
 @builtin(np.ndenumerate, Array)
 def _ndenumerate(cg: Codegen, x: Array) -> Value:
     return Mapped((memory.product(cg, x.shape), x), _indexed_element)
@@ -231,6 +273,13 @@ def _enumerate(cg: Codegen, iterable: Value, start: Value | None = None) -> Valu
 @builtin(Syntax.HAS_ITEM, Counter)
 def _endless(cg: Codegen, x: Counter, cursor: Value) -> Value:
     return Constant(True)
+
+
+@builtin(len, Zip)
+def _shortest(cg: Codegen, x: Zip) -> Value:
+    """Python's `zip` has no length, but unpacking needs one."""
+    lengths = (cg.call(len, part) for part in x.parts if not isinstance(part, Counter))
+    return reduce(partial(cg.call, min), lengths)
 
 
 @builtin(Syntax.FIRST, Zip)

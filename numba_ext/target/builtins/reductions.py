@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from numba_ext.target.registry import MethodName, written_in_python
-from numba_ext.target.values import Array, Record, Tuple
+from numba_ext.target.values import Array, Range, Record, Tuple
 
 
 def _array_function(name: str, *aliases: Any) -> Callable[[Any], Any]:
@@ -49,22 +49,27 @@ def _contains(array: Any, wanted: Any) -> bool:
     return bool(_fold(array, False, lambda found, item: found | (item == wanted)))
 
 
-@written_in_python(min, Tuple | Array)
-def _min(items: Any) -> Any:
-    return _best(items, min)
+_NO_DEFAULT = object()
 
 
-@written_in_python(max, Tuple | Array)
-def _max(items: Any) -> Any:
-    return _best(items, max)
+@written_in_python(min, Tuple | Array | Range)
+def _min(items: Any, *, key: Any = None, default: Any = _NO_DEFAULT) -> Any:
+    return _best(items, min, key, default)
 
 
-def _best(items: Any, choose: Any) -> Any:
+@written_in_python(max, Tuple | Array | Range)
+def _max(items: Any, *, key: Any = None, default: Any = _NO_DEFAULT) -> Any:
+    return _best(items, max, key, default)
+
+
+def _best(items: Any, choose: Any, key: Any, default: Any) -> Any:
     if len(items) == 0:
-        raise ValueError("min() and max() need a sequence that is not empty")
+        if default is _NO_DEFAULT:
+            raise ValueError("min() and max() need a sequence that is not empty")
+        return default
     best = items[0]
     for item in items:
-        best = choose(best, item)
+        best = choose(best, item) if key is None else choose(best, item, key=key)
     return best
 
 

@@ -50,15 +50,3 @@ def _escape(text: str) -> str:
 @builtin(Syntax.REFUSE)
 def _refuse(cg: Codegen, cause: Constant) -> Value:
     raise Refusal(cause.value)
-
-
-@builtin(format)
-@builtin(repr)
-@builtin(str)
-def _no_strings(cg: Codegen, *_: Value) -> Value:
-    raise Refusal("an f-string or str() cannot run on a device: give print its parts one by one")
-
-
-@builtin(list)
-def _no_lists(cg: Codegen, *_: Value) -> Value:
-    raise Refusal("a list cannot be made on a device: use a tuple or a private array")

@@ -1,18 +1,18 @@
 """Tuples and named tuples."""
 
 import operator
+from typing import Any
 
 from numba_ext.target import memory
+from numba_ext.target.casts import expand
 from numba_ext.target.codegen import Codegen
 from numba_ext.target.diagnostics import Refusal
 from numba_ext.target.merging import select
-from numba_ext.target.registry import builtin
+from numba_ext.target.registry import MethodName, builtin, method, written_in_python
 from numba_ext.target.reports import require
 from numba_ext.target.syntax import Syntax
 from numba_ext.target.values import (
-    Array,
     Constant,
-    Range,
     Slice,
     Tuple,
     Value,
@@ -20,6 +20,8 @@ from numba_ext.target.values import (
     is_integer,
     make_tuple,
 )
+
+_MAX_MEMBERS = 2**16
 
 
 @builtin(len, Tuple)
@@ -30,6 +32,26 @@ def _length(cg: Codegen, x: Tuple) -> Value:
 @builtin(tuple, Tuple)
 def _plain_tuple(cg: Codegen, x: Tuple) -> Value:
     return make_tuple(x.parts)
+
+
+@builtin(tuple)
+def _collect(cg: Codegen, x: Value) -> Value:
+    x = cg.call(Syntax.ITERABLE, x)
+    return _take(cg, x, _checked_length(cg.known(cg.call(len, x), "the length of a tuple")))
+
+
+def _checked_length(length: int) -> int:
+    if length > _MAX_MEMBERS:
+        raise Refusal(f"a tuple of {length} members is too long: use an array")
+    return length
+
+
+def _take(cg: Codegen, x: Value, count: int) -> Value:
+    members, cursor = [], cg.call(Syntax.FIRST, x)
+    for _ in range(count):
+        members.append(cg.call(Syntax.ITEM, x, cursor))
+        cursor = cg.call(Syntax.NEXT, x, cursor)
+    return make_tuple(members)
 
 
 @builtin(operator.getitem, Tuple, is_integer)
@@ -68,26 +90,54 @@ def _concatenate(cg: Codegen, x: Tuple, y: Tuple) -> Value:
 
 @builtin(operator.mul, Tuple, is_integer)
 def _repeat(cg: Codegen, x: Tuple, count: Value) -> Value:
-    if (times := cg.known(count, "the length of a tuple")) * len(x.parts) > 2**16:
-        raise Refusal(f"a tuple of {times * len(x.parts)} members is too long: use an array")
+    times = cg.known(count, "the length of a tuple")
+    _checked_length(times * len(x.parts))
     return make_tuple(x.parts * times)
 
 
-@builtin(Syntax.UNPACK, Tuple)
-def _unpack(cg: Codegen, x: Tuple, count: Constant) -> Value:
-    if len(x.parts) != count.value:
-        raise Refusal(f"cannot unpack {len(x.parts)} values into {count.value}", ValueError)
-    return x
+@builtin(operator.mul, is_integer, Tuple)
+def _repeat_reflected(cg: Codegen, count: Value, x: Tuple) -> Value:
+    return _repeat(cg, x, count)
 
 
-@builtin(Syntax.UNPACK, Range)
-@builtin(Syntax.UNPACK, Array)
-def _unpack_sequence(cg: Codegen, x: Value, count: Constant) -> Value:
-    length = cg.call(len, x)
-    message = f"cannot unpack {{}} values into {count.value}"
-    require(cg, cg.call(operator.eq, length, count), ValueError, message, length)
-    members, cursor = [], cg.call(Syntax.FIRST, x)
-    for _ in range(count.value):
-        members.append(cg.call(Syntax.ITEM, x, cursor))
-        cursor = cg.call(Syntax.NEXT, x, cursor)
-    return make_tuple(members)
+@method(Tuple, "_replace")
+def _replace(cg: Codegen, x: Tuple, /, **changes: Value) -> Value:
+    fields = getattr(x.tag, "_fields", ())
+    if unknown := [name for name in changes if name not in fields]:
+        raise Refusal(f"the tuple has no field {unknown[0]!r}", AttributeError)
+    return make_tuple(map(changes.get, fields, x.parts), x.tag)
+
+
+@written_in_python(MethodName("count"), Tuple)
+def _count(x: tuple[Any, ...], wanted: Any) -> int:
+    count = 0
+    for member in x:
+        count += member == wanted
+    return count
+
+
+@written_in_python(MethodName("index"), Tuple)
+def _index(x: tuple[Any, ...], wanted: Any) -> int:
+    for position, member in enumerate(x):
+        if member == wanted:
+            return position
+    raise ValueError("the value is not in the tuple")
+
+
+@builtin(Syntax.UNPACK)
+def _unpack(cg: Codegen, x: Value, count: Constant, star: Constant) -> Value:
+    """A starred target gets a tuple, where in Python it gets a list."""
+    if not isinstance(x, Tuple) and star.value is None:
+        length = cg.call(len, x := cg.call(Syntax.ITERABLE, x))
+        message = f"cannot unpack {{}} values into {count.value}"
+        require(cg, cg.call(operator.eq, length, count), ValueError, message, length)
+        return _take(cg, x, count.value)
+    whole = expand(cg, cg.call(tuple, x))
+    assert isinstance(whole, Tuple)
+    parts, starred = whole.parts, len(whole.parts) + 1 - count.value
+    if starred < 0 or (starred != 1 and star.value is None):
+        raise Refusal(f"cannot unpack {len(parts)} values into {count.value}", ValueError)
+    if (first := star.value) is None:
+        return whole
+    rest = make_tuple(parts[first : first + starred])
+    return make_tuple((*parts[:first], rest, *parts[first + starred :]))

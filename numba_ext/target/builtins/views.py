@@ -4,14 +4,15 @@ import operator
 from typing import Any
 
 import numpy as np
+from numba.core import types
 
 from numba_ext.target import memory
 from numba_ext.target.casts import expand
 from numba_ext.target.codegen import Codegen
 from numba_ext.target.diagnostics import Refusal
-from numba_ext.target.registry import attribute, builtin, method
+from numba_ext.target.registry import MethodName, attribute, builtin, method, written_in_python
 from numba_ext.target.types import dtype_of
-from numba_ext.target.values import Array, Constant, Tuple, Value, is_integer, make_tuple
+from numba_ext.target.values import Array, Constant, Scalar, Tuple, Value, is_integer, make_tuple
 
 
 @builtin(np.shape, Array)
@@ -80,6 +81,41 @@ def _transpose(cg: Codegen, array: Array, *axes: Value) -> Value:
     storage = array.tag._replace(layout=flipped) if array.ndim > 1 else array.tag
     shape, strides = ([sizes[axis] for axis in order] for sizes in (array.shape, array.strides))
     return Array.of(storage, array.parts[0], shape, strides)
+
+
+@builtin(np.swapaxes, Array)
+@method(Array, "swapaxes")
+def _swapaxes(cg: Codegen, array: Array, first: Value, second: Value) -> Value:
+    order = list(range(array.ndim))
+    p, q = (cg.known(axis, "an axis") for axis in _sizes((first, second)))
+    if not (-array.ndim <= min(p, q) and max(p, q) < array.ndim):
+        raise Refusal(f"the axes {p} and {q} do not match the array", ValueError)
+    order[p], order[q] = order[q], order[p]
+    return _transpose(cg, array, *map(Constant, order))
+
+
+@attribute(Array, "real")
+def _real(cg: Codegen, array: Array) -> Value:
+    return _half(cg, array, 0) if isinstance(array.dtype, types.Complex) else array
+
+
+@attribute(lambda x: isinstance(x, Array) and isinstance(x.dtype, types.Complex), "imag")
+def _imag(cg: Codegen, array: Array) -> Value:
+    return _half(cg, array, 1)
+
+
+def _half(cg: Codegen, array: Array, number: int) -> Array:
+    data = Scalar(array.parts[0].type, memory.halves(cg, array.data, array.dtype)[number])
+    storage = array.tag._replace(dtype=array.dtype.underlying_float, layout="A")
+    strides = (memory.multiply(cg, each, Constant(2)) for each in array.strides)
+    return Array.of(storage, data, array.shape, strides)
+
+
+@written_in_python(MethodName("item"), Array)
+def _item(array: Any) -> Any:
+    if array.size != 1:
+        raise ValueError("only an array of one element can be converted to a number")
+    return array[(0,) * array.ndim].item()
 
 
 @builtin(np.reshape, Array)

@@ -1,0 +1,27 @@
+"""Kernels in test modules, whose `assert` statements pytest has rewritten."""
+
+import linecache
+from collections.abc import Iterator
+from functools import lru_cache
+from types import CodeType
+
+
+def as_written(code: CodeType) -> CodeType:
+    """Return the code with plain asserts. pytest's build lists and strings, as no device can."""
+    if "@pytest_ar" not in code.co_names:
+        return code
+    identity = code.co_qualname, code.co_firstlineno
+    module = _compile("".join(linecache.getlines(code.co_filename)), code.co_filename)
+    return next((c for c in _within(module) if (c.co_qualname, c.co_firstlineno) == identity), code)
+
+
+@lru_cache(maxsize=8)
+def _compile(source: str, file: str) -> CodeType:
+    return compile(source, file, "exec", dont_inherit=True)
+
+
+def _within(code: CodeType) -> Iterator[CodeType]:
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield constant
+            yield from _within(constant)

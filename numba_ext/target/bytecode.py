@@ -1,0 +1,171 @@
+"""Numba's bytecode reader, adapted to give a function's IR just as it was written.
+
+Numba renames and forwards variables, which is wrong once an inner function assigns one, and
+rejects a whole function for one instruction, though a branch on a constant may remove it.
+"""
+
+import dis
+import operator
+from itertools import pairwise
+from types import CellType, CodeType, FunctionType
+from typing import Any
+
+from numba.core import byteflow, interpreter, ir
+from numba.core.bytecode import ByteCode, FunctionIdentity
+
+from numba_ext.target import syntax
+from numba_ext.target.syntax import Syntax
+
+# The value of every global and free variable, so that all variants can share what is read.
+UNREAD = object()
+
+_TRY = "try cannot run on a device: an exception ends the launch"
+_RAISE = "raise takes one exception on a device, where none is ever caught"
+_CONTAINERS = {
+    "BUILD_LIST": syntax.NO_LIST,
+    "BUILD_MAP": syntax.NO_DICT,
+    "BUILD_SET": syntax.NO_SET,
+}
+# By how the name of an instruction starts.
+_REFUSED = {
+    ("FORMAT_", "CONVERT_VALUE", "BUILD_INTERPOLATION"): (
+        "an f-string cannot be made on a device: give print its parts one by one"
+    ),
+    ("BEFORE_WITH", "LOAD_SPECIAL"): "with cannot run on a device",
+    ("RETURN_GENERATOR",): "a generator cannot run on a device: write a loop",
+    ("IMPORT_",): "import cannot run on a device: import outside the function",
+    ("LOAD_BUILD_CLASS",): "a class cannot be defined on a device: define it outside the function",
+    ("STORE_GLOBAL", "DELETE_GLOBAL"): "a global cannot be assigned on a device: use an array",
+    ("STORE_ATTR",): "an attribute cannot be assigned on a device",
+    ("DELETE_SUBSCR", "DELETE_ATTR", "DELETE_DEREF"): "del takes only local variables on a device",
+    ("MATCH_", "GET_LEN"): "match takes only constants as patterns on a device: use if",
+}
+
+
+def read(code: CodeType) -> ir.FunctionIR:
+    cells = tuple(CellType(UNREAD) for _ in code.co_freevars)
+    namespace = dict.fromkeys(code.co_names, UNREAD) | {"__name__": __name__}
+    identity = FunctionIdentity.from_function(FunctionType(code, namespace, closure=cells))
+    return _Reader(identity).interpret(ByteCode(identity))
+
+
+def origin(definitions: dict[str, list[Any]], name: str) -> str:
+    """The temporary that a stack slot's value was first stored in, before any copies."""
+    while isinstance(value := definitions[name][0], ir.Var) and value.is_temp:
+        name = value.name
+    return name
+
+
+def _cause_to_refuse(instruction: Any) -> str | None:
+    name = instruction.opname
+    for prefixes, cause in _REFUSED.items():
+        if name.startswith(prefixes):
+            return cause
+    if name == "RAISE_VARARGS" and instruction.arg != 1:
+        return _RAISE
+    known = hasattr(byteflow.TraceRunner, f"op_{name}")
+    return None if known else "this statement cannot run on a device"
+
+
+def _replace(instruction: Any, name: str, argument: int | None = None) -> None:
+    instruction.opname, instruction.opcode, instruction.arg = name, dis.opmap[name], argument
+
+
+class _Reader(interpreter.Interpreter):
+    def interpret(self, bytecode: ByteCode) -> ir.FunctionIR:
+        self._stars: dict[int, int] = {}
+        self._causes: dict[int, str] = {}
+        handled = {entry.start for entry in bytecode.exception_entries}
+        bytecode.exception_entries = ()
+        for before, each in pairwise(bytecode.table.values()):
+            self._simplify(before, each)
+            if each.offset in handled and before.opname == "SWAP":  # An inlined comprehension.
+                self._refuse(each, _CONTAINERS.get(each.opname, _TRY))
+            elif each.offset in handled:
+                self._refuse(before if before.opname == "NOP" else each, _TRY)
+            elif cause := _cause_to_refuse(each):
+                self._refuse(each, cause)
+        return super().interpret(bytecode)
+
+    def _simplify(self, before: Any, each: Any) -> None:
+        if each.opname == "UNPACK_EX":
+            trailing, self._stars[each.offset] = divmod(each.arg, 256)
+            _replace(each, "UNPACK_SEQUENCE", self._stars[each.offset] + 1 + trailing)
+        elif (each.opname, each.arg, before.opname) == ("RAISE_VARARGS", 2, "LOAD_CONST"):
+            _replace(before, "NOP")  # `from None`
+            each.arg = 1
+
+    def _refuse(self, instruction: Any, cause: str) -> None:
+        """A bare `raise` ends the block, so Numba never reads what follows."""
+        self._causes[instruction.offset] = cause
+        _replace(instruction, "RAISE_VARARGS", 0)
+
+    def _call(self, callee: Any, *operands: Any) -> ir.Var:
+        def variable(operand: Any) -> ir.Var:
+            is_variable = isinstance(operand, ir.Var)
+            return operand if is_variable else self.store(ir.Const(operand, self.loc), "$k", True)
+
+        call = ir.Expr.call(variable(callee), list(map(variable, operands)), (), self.loc)
+        return self.store(call, "$call", redefine=True)
+
+    def _grow(self, target: str, members: ir.Var) -> None:
+        """Python collects a tuple with stars in a list."""
+        name = origin(self.definitions, target)
+        self.store(ir.Expr.binop(operator.add, self.get(name), members, self.loc), name)
+
+    # What follows overrides Numba's own methods.
+
+    def init_first_block(self) -> None:
+        for name in (*self.code_locals, *self.code_cellvars):
+            self.current_scope.get_or_define(name, self.loc)
+        if ".0" in self.code_locals:  # A comprehension is refused before it reads its iterator.
+            self.current_scope.get_or_define("implicit0", self.loc)
+        else:
+            super().init_first_block()
+
+    def store(self, value: Any, name: str, redefine: bool = False) -> ir.Var:
+        scope = self.current_scope
+        target = (scope.redefine if redefine else scope.get_or_define)(name, self.loc)
+        self.current_block.append(ir.Assign(value, target, self.loc))
+        self.definitions[target.name].append(value)
+        return target
+
+    def _remove_unused_temporaries(self) -> None:
+        pass
+
+    def post_process(self, peepholes: Any, func_ir: ir.FunctionIR) -> ir.FunctionIR:
+        return func_ir
+
+    def op_RAISE_VARARGS(self, inst: Any, exc: str | None) -> None:
+        if inst.offset in self._causes:
+            exc = self._call(Syntax.REFUSE, self._causes[inst.offset]).name
+        super().op_RAISE_VARARGS(inst, exc)
+
+    def op_LOAD_CONST(self, inst: Any, res: str) -> None:
+        if isinstance(value := self.code_consts[inst.arg], frozenset):  # `x in {1, 2}`
+            self.store(ir.Const(tuple(value), self.loc), res)
+        else:
+            super().op_LOAD_CONST(inst, res)
+
+    def op_UNPACK_SEQUENCE(
+        self, inst: Any, iterable: str, stores: list[str], tupleobj: str
+    ) -> None:
+        star = self._stars.get(inst.offset)
+        members = self._call(Syntax.UNPACK, self.get(iterable), len(stores), star)
+        for position, name in enumerate(stores):
+            self.store(ir.Expr.static_getitem(members, position, None, self.loc), name)
+
+    def op_LIST_APPEND(self, inst: Any, target: str, value: str, **_: str) -> None:
+        self._grow(target, self._call(Syntax.BUILD_TUPLE, self.get(value)))
+
+    def op_LIST_EXTEND(self, inst: Any, target: str, value: str, **_: str) -> None:
+        self._grow(target, self._call(tuple, self.get(value)))
+
+    def op_MAP_ADD(self, inst: Any, target: str, key: str, value: str, **_: str) -> None:
+        """Python collects a long list of keyword arguments one by one."""
+        mapping = self.definitions[origin(self.definitions, target)][0]
+        mapping.items.append((self.get(key), self.get(value)))
+
+    def op_MAKE_FUNCTION(self, inst: Any, kwdefaults: str | None, **others: Any) -> None:
+        super().op_MAKE_FUNCTION(inst, kwdefaults=None, **others)
+        self.current_block.body[-1].value.keyword_defaults = kwdefaults and self.get(kwdefaults)

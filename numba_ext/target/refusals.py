@@ -1,0 +1,73 @@
+"""Say why a call that nothing implements cannot run."""
+
+import operator
+from collections.abc import Mapping, Sequence
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+from numba.core import utils
+
+from numba_ext.target import extensions, folding, registry, syntax
+from numba_ext.target.captures import is_library
+from numba_ext.target.diagnostics import Refusal
+from numba_ext.target.syntax import Syntax
+from numba_ext.target.values import Array, Value, is_text
+
+_ALLOCATING_FUNCTIONS = frozenset(
+    {"array", "asarray", "arange", "linspace", "eye", "identity", "copy", "concatenate", "sort"}
+    | {name + like for name in ("empty", "zeros", "ones", "full") for like in ("", "_like")}
+)
+_ALLOCATING_METHODS = ("copy", "astype", "flatten", "cumsum", "cumprod", "nonzero", "argsort")
+_CONTAINERS = {list: syntax.NO_LIST, sorted: syntax.NO_LIST, dict: syntax.NO_DICT}
+_CONTAINERS |= {set: syntax.NO_SET} | dict.fromkeys((str, repr, format), syntax.NO_STRING)
+
+
+def refusal(function: Any, args: Sequence[Value], keywords: Mapping[str, Value]) -> Refusal:
+    name = getattr(function, "__name__", None) or getattr(function, "name", repr(function))
+    if cause := _cause_of_allocation(function, name, args, keywords):
+        return Refusal(cause)
+    given = ", ".join([*map(str, args), *(f"{key}={each}" for key, each in keywords.items())])
+    if isinstance(function, registry.Attribute):
+        return Refusal(f"{given} has no attribute {name!r} on a device", AttributeError)
+    if function in (Syntax.ITERABLE, Syntax.UNPACK):
+        return Refusal(f"{args[0]} is not iterable", TypeError)
+    if function in (operator.getitem, operator.setitem):
+        index = f" with {args[1]}" if hasattr(args[0], "parts") else ""
+        return Refusal(f"{args[0]} is not subscriptable{index}", TypeError)
+    if registry.lookup(function) and (symbol := utils.OPERATORS_TO_BUILTINS.get(function)):
+        return Refusal(f"unsupported operands for {symbol}: {given}", TypeError)
+    if registry.lookup(function) or extensions.knows(function):
+        return Refusal(f"{name}() cannot take ({given})", TypeError)
+    if isinstance(function, FunctionType) and not is_library(function.__module__):
+        return Refusal(f"{name}() is a plain Python function: decorate it with @device_func")
+    if hasattr(function, "py_func"):
+        return Refusal(f"{name} is a kernel, which only the host can launch: use @device_func")
+    if not callable(function):
+        return Refusal(f"{type(function).__name__} is not callable", TypeError)
+    return Refusal(f"{name}() cannot run on a device")
+
+
+def _cause_of_allocation(
+    function: Any, name: str, args: Sequence[Value], keywords: Mapping[str, Value]
+) -> str | None:
+    for maker, cause in _CONTAINERS.items():
+        if function is maker:
+            return cause
+    joins_text = function in (operator.add, operator.mod) and is_text(args[0])
+    if joins_text or isinstance(getattr(function, "__self__", None), str):
+        return syntax.NO_STRING
+    allocation = "allocation cannot run on a device"
+    if name in _ALLOCATING_FUNCTIONS and getattr(np, name) is function:
+        return f"{allocation}, and {name}() makes an array: use a private array"
+    if not any(isinstance(each, Array) for each in args):
+        return None
+    if (isinstance(function, registry.Attribute) and name in _ALLOCATING_METHODS) or (
+        "axis" in keywords
+    ):
+        return f"{allocation}, and {name}() makes an array: write a loop"
+    takes_one = function in (operator.getitem, bool, int, float, complex, tuple, len, isinstance)
+    if folding.is_pure(function) and registry.lookup(function) and not takes_one:
+        shown = utils.OPERATORS_TO_BUILTINS.get(function, f"{name}()")
+        return f"{allocation}, and {shown} on arrays makes one: write a loop"
+    return None

@@ -1,0 +1,109 @@
+"""Run a random kernel on the device and in the simulator, and compare."""
+
+import linecache
+import math
+import re
+import traceback
+
+import dpnp
+import numpy as np
+
+import numba_ext as nx
+from tests.fuzz import programs, proofs
+from tests.fuzz.grammar import View
+
+
+def generate(seed):
+    return (proofs if seed % 3 == 0 else programs).generate(seed)
+
+
+def check(seed):
+    """Raises if the device and the simulator disagree on this seed's kernel."""
+    source, launches = generate(seed)
+    file, namespace = f"<seed {seed}>", {"__name__": "fuzzed"}
+    linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file
+    exec(compile(source, file, "exec"), namespace)
+    kernel = nx.kernel(namespace["kernel"])
+    for extents, arguments in launches:
+        arguments = np.zeros(math.prod(extents), np.int8), *arguments
+        expected, failures = _simulate(kernel, extents, arguments)
+        actual, error = _run(kernel, extents, arguments)
+        _compare_errors(error, failures, extents)
+        _compare_memory(arguments, actual, expected, failures)
+    del linecache.cache[file]
+
+
+def check_each(seeds, connection):
+    for seed in seeds:
+        try:
+            check(seed)
+        except Exception as error:
+            connection.send("".join(traceback.format_exception(error, limit=-2)))
+        else:
+            connection.send(None)
+
+
+def _place(arguments, copy):
+    """A copy of each whole buffer, and the arguments that view those."""
+    buffers, placed = {}, list(arguments)
+    for position, each in enumerate(arguments):
+        if isinstance(each, View):
+            buffers[position] = copy(each.buffer)
+            placed[position] = buffers[position][each.where]
+        elif isinstance(each, np.ndarray):
+            buffers[position] = placed[position] = copy(each)
+    return buffers, placed
+
+
+def _simulate(kernel, extents, arguments):
+    """As on a device, an item that fails does not stop the others."""
+    failures = {}
+
+    def surviving(item: nx.kernel_api.Item, *args):
+        try:
+            kernel(item, *args)
+        except Exception as error:
+            failures[item.get_linear_id()] = error
+
+    buffers, placed = _place(arguments, np.copy)
+    nx.kernel_api.call_kernel(surviving, nx.Range(*extents), *placed)
+    return buffers, failures
+
+
+def _run(kernel, extents, arguments):
+    buffers, placed = _place(arguments, dpnp.asarray)
+    failure = None
+    kernel.warmup(nx.Range(*extents), *placed)
+    try:
+        nx.call_kernel(kernel, nx.Range(*extents), *placed)
+    except Exception as error:
+        failure = error
+    return {position: dpnp.asnumpy(each) for position, each in buffers.items()}, failure
+
+
+def _overflowed(error):
+    """The device goes on with such an index if a guard has shown its wrapped value in bounds."""
+    return "beyond 64 bits" in str(error)
+
+
+def _compare_errors(error, failures, extents):
+    if error is None:
+        missed = {item: each for item, each in failures.items() if not _overflowed(each)}
+        assert not missed, f"only the simulator raises: {next(iter(missed.items()))!r}"
+        return
+    report = " ".join([str(error), *getattr(error, "__notes__", ())])
+    if not (ids := re.search(r"work-item \((.*?),?\)", report)):
+        raise error
+    expected = failures.get(np.ravel_multi_index([*map(int, ids[1].split(","))], extents))
+    agree = type(error) is type(expected) or _overflowed(expected)
+    assert agree, f"the device raises {error!r}, the simulator {expected!r}"
+
+
+def _compare_memory(arguments, actual, expected, failures):
+    overflowed = any(map(_overflowed, failures.values()))
+    for position, buffer in actual.items():
+        if overflowed and isinstance(view := arguments[position], View):
+            buffer[view.where] = expected[position][view.where]  # Only the canaries are certain.
+        elif overflowed:
+            continue
+        np.testing.assert_array_equal(buffer, expected[position], f"argument {position}")

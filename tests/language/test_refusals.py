@@ -1,0 +1,151 @@
+"""What cannot run on a device is refused in a few lines: the cause, then the user's line."""
+
+import re
+
+import numpy as np
+import pytest
+from numba.core.errors import TypingError
+
+import numba_ext as nx
+
+PRELUDE = """\
+import math, random
+import numpy as np
+import numba_ext as nx
+
+TABLE, LIST = np.arange(4), [1, 2]
+
+def plain(x):
+    return x
+
+@nx.device_func
+def ping(n):
+    return pong(n - 1) if n else 0
+
+@nx.device_func
+def pong(n):
+    return ping(n)
+
+@nx.device_func
+def make():
+    return nx.private.array(2, np.int64)
+
+@nx.kernel
+def other(item, a):
+    pass
+
+@nx.kernel
+def kernel(item, a):
+    i = item.get_id(0)
+"""
+INTERNALS = re.compile(
+    r"numba_ext|numba/|\$\w|[A-Z]{3,}_[A-Z]{2,}|Syntax|Closure|0x[0-9a-f]{6}|<func"
+)
+
+# The start of the message, and a body. The line to be shown is the last, or the one with `#`.
+REFUSED = [
+    ("a list", "b = [i, 1]"),
+    ("a list", "b = [1, 2, 3]"),
+    ("a list", "b = []"),
+    ("a list", "b = list(a)"),
+    ("a list", "b = [x for x in a]"),
+    ("a list", "b = [*a]"),
+    ("a list", "b = sorted(a)"),
+    ("'LIST' is a list", "a[0] = LIST[i]"),
+    ("a dict", "b = {1: i}"),
+    ("a dict", "b = {'x': i, 'y': 2}"),
+    ("a dict", "b = dict(x=i)"),
+    ("a dict", "b = {x: x for x in a}"),
+    ("a set", "b = {i, 2}"),
+    ("a set", "b = {x for x in a}"),
+    ("a generator", "a[0] = sum(x * x for x in a)"),
+    ("a generator", "def g(): yield i\nfor x in g(): pass"),
+    ("an f-string", "print(f'{i}')"),
+    ("an f-string", "print(f'item {i} of {a[0]}')"),
+    ("an f-string", "print(f'{a[0]:.2f}')"),
+    ("an f-string", "raise ValueError(f'bad {i!r}')"),
+    ("a string cannot be made", "print(str(i))"),
+    ("a string cannot be made", "print('%d' % i)"),
+    ("a string cannot be made", "print('{}'.format(i))"),
+    ("a string cannot be made", "print('a' + ('b' if i else 'c'))"),
+    ("try", "try:  #\n    a[0] = 1\nexcept Exception:\n    pass"),
+    ("try", "try:  #\n    a[0] = 1\nexcept IndexError as error:\n    raise"),
+    ("try", "try:  #\n    a[0] = 1\nfinally:\n    a[1] = 2"),
+    ("with", "with a:  #\n    a[0] = 1"),
+    ("with", "with a as c:  #\n    a[0] = 1"),
+    ("import", "import os"),
+    ("import", "from math import sin"),
+    ("a class", "class C: pass"),
+    ("a global", "global TABLE\nTABLE = 1"),
+    ("match", "match (i, 1):\n    case (0, x): pass"),
+    ("raise", "raise"),
+    ("del", "del a[0]"),
+    ("a dict", "a[0] = ping(**TABLE)"),
+    ("an attribute", "a.shape = 2, 2"),
+    ("allocation", "b = np.zeros(3)"),
+    ("allocation", "b = np.empty_like(a)"),
+    ("allocation", "b = a.copy()"),
+    ("allocation", "b = a.astype(np.float32)"),
+    ("allocation", "b = a + 1"),
+    ("allocation", "b = a > 0"),
+    ("allocation", "b = a == a"),
+    ("allocation", "b = a[a]"),
+    ("allocation", "b = a.reshape(2, 2).sum(axis=0)"),
+    ("recursion", "a[0] = ping(i)"),
+    ("recursion", "def f(n): return f(n - 1) if n else 0\na[0] = f(i)"),
+    ("a private or local array cannot be returned", "b = make()"),
+    (
+        "'b' keeps an array",
+        "b = a\nfor _ in a:  #\n    b[0] = 1\n    b = nx.private.array(4, 'i8')",
+    ),
+    ("plain() is a plain Python function", "a[0] = plain(i)"),
+    ("other is a kernel", "other(item, a)"),
+    ("random() cannot run", "a[0] = random.random()"),
+    ("open() cannot run", "open('file')"),
+    ("name 'missing' is not defined", "a[0] = missing"),
+    ("module 'math' has no attribute", "a[0] = math.sine(i)"),
+    ("global array(int64, 1d) has no attribute 'sise'", "a[0] = a.sise"),
+    ("ping(): missing a required argument", "ping()"),
+    ("'b' is ", "b = a\nif i: b = 1\nif a[0]: a[1] = b"),
+    ("'f' is a different function", "f = ping\nif i: f = pong\na[0] = f(i)"),
+    ("local variable 'b' is read before", "b += 1"),
+    ("local variable 'b' is read before", "b = 1\ndel b\na[0] = b"),
+    ("too many indices", "a[0, 1] = 1"),
+    ("an index must be an integer", "a[i / 2] = 1"),
+    ("int64 is not subscriptable", "a[0] = i[0]"),
+    ("int64 is not iterable", "for x in i: pass"),
+    ("int64 is not iterable", "x, y = i"),
+    ("int64 is not callable", "i()"),
+    ("unsupported operands for +", "a[0] = i + None"),
+    ("cannot unpack 2 values into 3", "x, y, z = i, i + 1"),
+    ("a tuple cannot be assigned to", "t = i, 1\nt[0] = 2"),
+    ("the members of", "b = (a, 1)[i]"),
+    ("the truth value of an array", "if a: a[0] = 1"),
+    ("a captured NumPy array is read-only", "TABLE[i] = 1"),
+    ("the shape of a private array must be a compile-time", "b = nx.private.array(a[0], 'f4')"),
+    ("the kernel kernel() returns", "return i"),
+    ("the kernel kernel() returns", "if i: return 1  #\na[0] = 1"),
+]
+
+
+@pytest.mark.parametrize(("cause", "body"), REFUSED, ids=[body for _, body in REFUSED])
+def test_a_refusal_names_the_cause_and_shows_the_line(on_device, tmp_path, cause, body):
+    lines = body.split("\n")
+    file = tmp_path / "user.py"
+    file.write_text(PRELUDE + "".join(f"    {line}\n" for line in lines))
+    namespace = {"__name__": "user"}
+    exec(compile(file.read_text(), str(file), "exec"), namespace)
+    with pytest.raises(TypingError) as caught:
+        on_device(namespace["kernel"], nx.Range(2), np.arange(4))
+    message = str(caught.value).replace(str(file), "user.py")
+    assert message.startswith(cause), message
+    assert next((line for line in lines if "#" in line), lines[-1]).strip() in message
+    assert len(message.splitlines()) <= 7
+    assert not INTERNALS.search(message), message
+
+
+def test_without_a_source_file_the_expression_is_shown(on_device):
+    namespace = {}
+    exec("def kernel(item, a):\n    a[0] = a[1] + a.sise", namespace)
+    with pytest.raises(AttributeError, match=r"line 2, in kernel\n +a\.sise"):
+        on_device(nx.kernel(namespace["kernel"]), nx.Range(1), np.arange(4))
