@@ -27,7 +27,7 @@ def allow_contraction(function: Function) -> None:
     """SPIR-V 1.4 has no flag for `contract`, only a mode for the whole kernel."""
     flags = [each.flags.split() for each in function if each.op in ("fadd", "fsub", "fmul")]
     if flags and all("contract" in each or "fast" in each for each in flags):
-        function.variables.append("!opencl.enable.FP_CONTRACT = !{}")
+        function.variables = [*function.variables, "!opencl.enable.FP_CONTRACT = !{}"]
 
 
 def narrow(function: Function) -> tuple[derived.Expression, ...]:

@@ -28,9 +28,10 @@ from numba_ext.target.values import (
     is_number,
 )
 
-# Keys of `Codegen.first_uses`, from which the kernel's need of doubles is told.
+# Keys of `Codegen.first_uses`, from which the kernel's need of doubles is told. The other keys are
+# the names of the instructions that turn Python floats into integers.
 USES_FLOAT32, USES_FLOAT64 = str(types.float32), str(types.float64)
-USES_PYTHON_FLOAT, ROUNDS_PYTHON_FLOAT = str(python_float), "float to int"
+USES_PYTHON_FLOAT = str(python_float)
 
 
 def cause_of_doubles(cg: Codegen, function: Function) -> Location | None:

@@ -18,7 +18,7 @@ precisions = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 ANALYTIC = ["sqrt", "exp", "log", "log10", "sin", "cos", "tan", "sinh", "cosh", "tanh"]
 ANALYTIC += ["asin", "acos", "atan", "asinh", "acosh", "atanh"]
 PLAIN = ["abs", "angle", "conj", "real", "imag", "negative", "positive", "rint", "log2"]
-PLAIN += ["isnan", "isinf", "isfinite", "isreal", "iscomplex", "logical_not"]
+PLAIN += ["isnan", "isinf", "isfinite", "isreal", "iscomplex", "logical_not", "nan_to_num"]
 
 
 def faults_of(got, expected, ulps, *operands, signed_zeros=False):

@@ -134,12 +134,25 @@ def test_failures_reach_the_host(launch, expression, error):
     "expression",
     [
         *("math.sqrt(x + 1j)", "math.sin()", "math.sin(x, y)", "np.sin(x, out=y)", "np.add(x)"),
-        *("math.gcd(x, y, 1.5)", "math.factorial(x / 2)", "round(x, places=1)", "(x + 1j) % 2"),
+        *("math.gcd(x, y, 1.5)", "math.factorial(x / 2)", "round(x, places=1)", "np.fmod(1j, x)"),
         *("np.negative(x > 0)", "np.hypot(x, y, x)", "pow(x / 2, 2, 5)", "math.log(x, 1j)"),
     ],
 )
 def test_a_wrong_call_is_refused_by_name(on_device, expression):
-    name = "mod" if "%" in expression else expression.partition("(")[0].rpartition(".")[2]
+    name = expression.partition("(")[0].rpartition(".")[2]
     with pytest.raises(CompileError, match=rf"{name}\(\) cannot take") as caught:
         evaluate(on_device, [expression], np.array([2]), np.array([0]))
     assert isinstance(caught.value, TypeError)
+
+
+@pytest.mark.parametrize(
+    ("expression", "message"),
+    [
+        ("round(x / 2, 1.5)", "float cannot be interpreted as an integer"),
+        ("x.astype(np.float16)", "no dtype that a device has"),
+        ("x.view(np.float32)", "int64 cannot be viewed as float32"),
+    ],
+)
+def test_a_wrong_option_is_refused(on_device, expression, message):
+    with pytest.raises(CompileError, match=message):
+        evaluate(on_device, [expression], np.array([2]), np.array([0]))

@@ -11,7 +11,8 @@ import numba_ext as nx
 from tests.language.expressions import evaluate, kernel_of, program_of
 
 OP_CAPABILITY, OP_EXT_INST, OP_DECORATE, OP_BRANCH_CONDITIONAL = 17, 12, 71, 250
-FLOAT64, FAST_MATH_MODE = 10, 40
+OP_EXECUTION_MODE = 16
+FLOAT64, FAST_MATH_MODE, CONTRACTION_OFF = 10, 40, 31
 NOT_NAN, NOT_INF, NSZ, ALLOW_RECIP, FAST = 1, 2, 4, 8, 16
 
 
@@ -104,6 +105,15 @@ def test_a_python_float_that_becomes_an_integer_keeps_every_bit(launch):
     assert got.tolist() == [int((i + 2**40) / 3) % 7 for i in range(5)]
 
 
+def test_it_does_so_also_where_it_is_mixed_with_a_float32_elsewhere(launch):
+    prelude = "t = 2.0**40 + i\n    for _ in xs: t += 1"
+    kernel = kernel_of(["int(t / 3) % 7", "float(xs[i]) * t", "int(float(xs[i]) * 2)"], prelude)
+    x, out = np.array([1, 2, 4], np.float32), np.zeros((3, 3), np.float32)
+    launch(kernel, nx.Range(3), out, x, x)
+    thirds = [int((2**40 + 3 + i) / 3) % 7 for i in range(3)]
+    np.testing.assert_array_equal(out, [thirds, x * 2**40, x * 2])
+
+
 @pytest.mark.parametrize(
     ("fastmath", "flags"),
     [
@@ -119,6 +129,14 @@ def test_fastmath_flags_reach_the_module(on_device, fastmath, flags):
     modes = [each[2] for each in operands_of(kernel, OP_DECORATE) if each[1] == FAST_MATH_MODE]
     assert modes == ([flags] * 5 if flags else [])
     np.testing.assert_allclose(out, [x * (x + 1) + x / 3 - (x + 1) ** 2, np.exp(x)], rtol=1e-5)
+
+
+@pytest.mark.parametrize("fastmath", [False, {"nnan"}, {"contract"}, True])
+def test_only_contract_lets_the_driver_fuse(on_device, fastmath):
+    x, kernel = np.ones(1, np.float32), kernel_of(["x * x - y"], fastmath=fastmath)
+    on_device(kernel, nx.Range(1), np.zeros((1, 1), np.float32), x, x)
+    modes = [each[1] for each in operands_of(kernel, OP_EXECUTION_MODE)]
+    assert (CONTRACTION_OFF in modes) == (fastmath in (False, {"nnan"}))
 
 
 def test_fastmath_leaves_the_insides_of_functions_alone(on_device):

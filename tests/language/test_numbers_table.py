@@ -12,7 +12,7 @@ from numba_ext.target.builtins.maths import reference, rows
 from numba_ext.target.builtins.maths.table import TABLE
 from tests.language.expressions import kernel_of, program_of
 
-# Of two Python floats that differ between work-items, these make integers, and so need doubles.
+# These turn a Python float into an integer, which takes doubles.
 TO_INTEGER = ("math.floor", "math.ceil", "math.trunc", "round")
 PAIRED = ("divmod", "modf", "frexp", "polar")
 

@@ -42,6 +42,11 @@ def _int(cg: Codegen, x: Value) -> Value:
     return cast(cg, x, types.uint64 if x.type == types.uint64 else types.int64)
 
 
+@builtin(operator.index, is_number)
+def _no_index(cg: Codegen, x: Value) -> Value:
+    raise Refusal(f"{x} cannot be interpreted as an integer", TypeError)
+
+
 @builtin(float, is_real)
 def _float(cg: Codegen, x: Value) -> Value:
     return cast(cg, x, python_float)
@@ -105,7 +110,10 @@ def _view(cg: Codegen, x: Value, dtype: Value) -> Value:
 
 
 def _element_type(cg: Codegen, dtype: Value) -> types.Type:
-    return ELEMENT_TYPES[as_dtype(cg.known(dtype, "the dtype"), "a cast")]
+    try:
+        return ELEMENT_TYPES[as_dtype(given := cg.known(dtype, "the dtype"), "a cast")]
+    except (KeyError, TypeError):
+        raise Refusal(f"{given!r} is no dtype that a device has", TypeError) from None
 
 
 def _python_class(x: Value) -> type:

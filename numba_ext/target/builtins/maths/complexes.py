@@ -102,6 +102,11 @@ def numpy_round(z: Any, decimals: Any = 0) -> Any:
     return pair(reals.numpy_round(z.real, decimals), reals.numpy_round(z.imag, decimals))
 
 
+def nan_to_num(z: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    real = reals.nan_to_num(z.real, nan=nan, posinf=posinf, neginf=neginf)
+    return pair(real, reals.nan_to_num(z.imag, nan=nan, posinf=posinf, neginf=neginf))
+
+
 def less(z: Any, w: Any) -> Any:
     by_real = (z.real < w.real) & (z.imag == z.imag) & (w.imag == w.imag)
     return by_real | ((z.real == w.real) & (z.imag < w.imag))
