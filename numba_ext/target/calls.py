@@ -26,6 +26,7 @@ from numba_ext.target.values import (
     Value,
     collapse,
     combine,
+    is_number,
     make_tuple,
     map_scalars,
 )
@@ -101,6 +102,7 @@ def _make_named_tuple(cls: Any, args: Sequence[Value], keywords: Mapping[str, Va
 def _get_attribute(cg: Codegen, holder: Value, name: str) -> Value:
     if isinstance(holder, Constant):
         is_ours = isinstance(holder.value, np.ndarray) or (bool(holder.type) and name == "dtype")
+        is_ours |= is_number(holder) and not hasattr(holder.value, name)
         is_ours |= isinstance(holder.value, tuple) and name in ("count", "index", "_replace")
         if not (is_ours or extensions.adds_member(holder.value, name)):
             return Constant(cg.captures.read_attribute(holder.value, name))
