@@ -33,7 +33,8 @@ class Decorated:
 
     def __setstate__(self, state: tuple[Any, ...] | FunctionType) -> None:
         if not vars(self):
-            type(self).__init__(self, *getattr(state, "__defaults__", state))  # type: ignore[arg-type]
+            arguments: Any = getattr(state, "__defaults__", state)
+            type(self).__init__(self, *arguments)
 
     @cached_property
     def _label(self) -> Callable[[], None]:

@@ -161,9 +161,9 @@ class Dispatcher(Decorated):
         return Variant(job, program, captures)
 
     def _keep(self, variant: Variant) -> None:
-        if len(self._variants) >= MAX_VARIANTS:
+        if len(variants := self._variants) >= MAX_VARIANTS:
             # A launch in flight holds its own reference to what it runs.
-            del self._variants[min(self._variants.values(), key=lambda each: each.last_used).job]
+            del variants[min(variants.values(), key=lambda each: each.last_used).job]
             self.plans = {}
         variant.last_used = next(self._clock)
         self._variants[variant.job] = variant
@@ -176,9 +176,8 @@ class Dispatcher(Decorated):
         return str(self.py_func.__qualname__)
 
     def _reason(self, job: Job) -> str:
-        if not self._variants:
+        if not (latest := next(reversed(self._variants), None)):
             return "as it has no variant yet"
-        latest = next(reversed(self._variants))
         changes = [
             f"{name} was {old} and is {new}"
             for name, old, new in zip(

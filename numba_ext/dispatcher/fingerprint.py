@@ -12,7 +12,15 @@ from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from functools import cache
 from pathlib import Path
-from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    CodeType,
+    FunctionType,
+    GetSetDescriptorType,
+    MemberDescriptorType,
+    MethodDescriptorType,
+    ModuleType,
+)
 from typing import Any
 
 import llvmlite
@@ -32,6 +40,7 @@ _CODE_FIELDS = (
     *("co_argcount", "co_posonlyargcount", "co_kwonlyargcount", "co_flags", "co_exceptiontable"),
     *("co_name", "co_filename", "co_firstlineno", "co_linetable"),  # Errors show these.
 )
+_DESCRIPTORS = (property, GetSetDescriptorType, MemberDescriptorType, MethodDescriptorType)
 _PLAIN = (type(None), type(...), bool, int, float, complex, str, bytes)
 
 
@@ -137,7 +146,8 @@ class Fingerprint:
             self._add(tuple(cls.__members__.items()))
         if issubclass(cls, tuple):
             self._add((getattr(cls, "_fields", ()), *getattr(cls, "_field_defaults", {}).items()))
-        if issubclass(cls, enum.Enum | tuple):  # Folding runs their operators.
+        if issubclass(cls, enum.Enum | tuple) and cls.__module__ != "enum":
+            # Folding runs their operators.
             for name, member in vars(cls).items():
                 function = getattr(member, "__func__", member)
                 is_own = getattr(function, "__module__", None) == cls.__module__
@@ -162,7 +172,13 @@ class Fingerprint:
                 for name in list(self._attributes):
                     if (number, name) not in done:
                         done.add((number, name))
-                        self._add(self._read(holder, name))
+                        self._attribute(holder, name)
+
+    def _attribute(self, holder: Any, name: str) -> None:
+        value = self._read(holder, name)
+        # These are no values of their own: what they give is the holder's.
+        is_part = isinstance(value, _DESCRIPTORS) or getattr(value, "__self__", None) is holder
+        self._add(... if is_part else (value,))
 
     def _read(self, holder: Any, name: str) -> Any:
         with suppress(Exception):  # A property that the kernel never reads may raise anything.

@@ -42,7 +42,7 @@ class Disk:
             logger.debug("the cache entry %s is damaged", path)
             return None
         with suppress(OSError):
-            path.touch()
+            os.utime(path)
         return zlib.decompress(packed)
 
     def put(self, key: str, entry: bytes) -> None:
@@ -50,7 +50,7 @@ class Disk:
         try:
             folder.parent.mkdir(0o700, parents=True, exist_ok=True)
             folder.mkdir(0o700, exist_ok=True)
-            # What a crash leaves of this file is pruned in its turn, like an unused entry.
+            # What a crash or a full disk leaves of this file is pruned like an unused entry.
             descriptor, draft = tempfile.mkstemp(".draft", dir=_private(folder))
             with open(descriptor, "wb") as file:
                 file.write(_checksum(key, packed) + packed)

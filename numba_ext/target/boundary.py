@@ -10,7 +10,8 @@ from numba.core import types
 from numba_ext.target.casts import cast, expand, lower
 from numba_ext.target.codegen import I64, Codegen, llvm_type
 from numba_ext.target.diagnostics import Refusal
-from numba_ext.target.types import ELEMENT_TYPES, DeviceArray, literal_type
+from numba_ext.target.memory import multiply, product
+from numba_ext.target.types import ELEMENT_TYPES, DeviceArray, dtype_of, literal_type
 from numba_ext.target.values import (
     NONE,
     Address,
@@ -79,10 +80,7 @@ def to_llvm(cg: Codegen, value: Value, kind: types.Type, layout: ir.Type) -> ir.
         return lower(cg, value, kind)
     record = cast(cg, value, kind) if isinstance(kind, types.Complex) else expand(cg, value)
     if isinstance(record, Array) and isinstance(kind, DeviceArray):
-        sizes = (record.shape, record.strides)
-        row = ir.ArrayType(I64, record.ndim)
-        packed = [_pack(cg, row, [lower(cg, n, types.int64) for n in each]) for each in sizes]
-        return _pack(cg, layout, [record.data, *packed])
+        return _pack_array(cg, record, layout)
     if isinstance(record, Record) and isinstance(kind, types.BaseTuple | types.Complex):
         members = zip(record.parts, _member_types(kind), layout.elements, strict=True)
         return _pack(cg, layout, [to_llvm(cg, *each) for each in members])
@@ -102,7 +100,10 @@ def from_llvm(cg: Codegen, whole: ir.Value, kind: types.Type) -> Value:
             raise Refusal(f"an intrinsic that promises {kind} gave an LLVM {whole.type}")
         return Scalar(kind, whole)
     if isinstance(kind, DeviceArray):
-        sizes = [[Scalar(types.int64, member(n, d)) for d in range(kind.ndim)] for n in (1, 2)]
+        shape = [member(1, axis) for axis in range(kind.ndim)]
+        itemsize = I64(dtype_of(kind.dtype).itemsize)
+        strides = [cg.builder.sdiv(member(2, axis), itemsize) for axis in range(kind.ndim)]
+        sizes = [[Scalar(types.int64, size) for size in each] for each in (shape, strides)]
         storage = Storage(kind.dtype, kind.space, kind.layout)
         return Array.of(storage, Scalar(Address(kind.space), member(0)), *sizes)
     if not isinstance(kind, types.BaseTuple | types.Complex):
@@ -115,6 +116,16 @@ def from_llvm(cg: Codegen, whole: ir.Value, kind: types.Type) -> Value:
 
 def _member_types(kind: Any) -> list[types.Type]:
     return [kind.underlying_float] * 2 if isinstance(kind, types.Complex) else list(kind)
+
+
+def _pack_array(cg: Codegen, array: Array, layout: ir.Type) -> ir.Value:
+    def lowered(*sizes: Value) -> list[ir.Value]:
+        return [lower(cg, each, types.int64) for each in sizes]
+
+    itemsize, row = Constant(dtype_of(array.dtype).itemsize), ir.ArrayType(I64, array.ndim)
+    strides = [multiply(cg, each, itemsize) for each in array.strides]
+    rows = [_pack(cg, row, lowered(*each)) for each in (array.shape, strides)]
+    return _pack(cg, layout, [array.data, *rows, *lowered(product(cg, array.shape), itemsize)])
 
 
 def _pack(cg: Codegen, layout: ir.Type, members: list[ir.Value]) -> ir.Value:

@@ -1,6 +1,7 @@
 """Our place in Numba's hierarchy of targets, and the contexts that extensions are handed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +15,7 @@ from numba_ext.spirv.passes import DATA_LAYOUT
 from numba_ext.target import boundary, values
 from numba_ext.target.codegen import I64, Codegen
 from numba_ext.target.functions import DeviceFunction
+from numba_ext.target.memory import element_layout
 from numba_ext.target.types import (
     Constant,
     DeviceArray,
@@ -39,12 +41,14 @@ class _Field(types.Type):
 
 
 class _ArrayModel(models.StructModel):
-    """`steps` are strides in elements. Numba's `strides` are in bytes, hence the other name."""
+    """Numba's members, less those that own memory. `boundary` fills them in this order."""
 
     def __init__(self, manager: Any, kind: DeviceArray) -> None:
         sizes = _Field(ir.ArrayType(I64, kind.ndim))
-        data = _Field(ir.PointerType(addrspace=kind.space))
-        super().__init__(manager, kind, [("data", data), ("shape", sizes), ("steps", sizes)])
+        data = _Field(element_layout(kind.dtype).as_pointer(kind.space))
+        members = {"data": data, "shape": sizes, "strides": sizes}
+        members |= {"nitems": types.int64, "itemsize": types.int64}
+        super().__init__(manager, kind, list(members.items()))
 
 
 def _data_models() -> datamodel.DataModelManager:
@@ -64,6 +68,15 @@ def _constant_model(manager: Any, kind: Constant) -> models.DataModel:
     return models.OpaqueModel(manager, kind) if plain is kind else manager[plain]
 
 
+class _Builder(ir.IRBuilder):
+    """Code for the host casts pointers without a thought for their address space."""
+
+    def bitcast(self, value: ir.Value, to: ir.Type, name: str = "") -> ir.Value:
+        if hasattr(to, "pointee") and isinstance(value.type, ir.PointerType):
+            to = to.pointee.as_pointer(value.type.addrspace)
+        return super().bitcast(value, to, name)
+
+
 class TargetContext(base.BaseContext):
     """What an intrinsic asks of this context is compiled as the kernel's own code would be."""
 
@@ -75,6 +88,25 @@ class TargetContext(base.BaseContext):
     @cached_property
     def target_data(self) -> llvm.TargetData:
         return llvm.create_target_data(DATA_LAYOUT)
+
+    @contextmanager
+    def emitting_into(self, cg: Codegen) -> Iterator[ir.IRBuilder]:
+        own, self.cg = cg.builder, cg
+        cg.builder = _Builder(own.block)
+        try:
+            yield cg.builder
+        finally:
+            own.position_at_end(cg.builder.block)
+            cg.builder = own
+
+    def add_linking_libs(self, libraries: Any) -> None:
+        """A kernel is one function, with nothing to link."""
+
+    def is_true(self, builder: Any, kind: types.Type, value: ir.Value) -> ir.Value:
+        return self._call(bool, types.boolean(kind), [value])
+
+    def generic_compare(self, builder: Any, compare: Any, kinds: Any, args: Any) -> ir.Value:
+        return self._call(compare, types.boolean(*kinds), args)
 
     def get_constant_generic(self, builder: Any, kind: types.Type, value: Any) -> ir.Value:
         return self._pack(values.Constant(value), kind)

@@ -52,7 +52,8 @@ class _Index:
         return sorted(
             str(getattr(each.subject, "__name__", each.subject))
             for each in self._known.values()
-            if each.come_first or isinstance(each.subject, MethodName)
+            if isinstance(each.subject, MethodName)
+            or (each.come_first and belongs_to_library(each.subject))
         )
 
     def refresh(self) -> None:

@@ -29,6 +29,12 @@ def knows(function: Any) -> bool:
     return bool(index.find(function))
 
 
+def adds_member(holder: object, name: str) -> bool:
+    """Whether only an extension can give a constant this method or attribute."""
+    is_added = knows(registry.MethodName(name)) or knows(registry.Attribute(name))
+    return is_added and not hasattr(holder, name)
+
+
 def has_method(cg: Codegen, receiver: Value, name: str) -> bool:
     templates = _templates(cg, registry.MethodName(name))
     return any(_extends(each, boundary.numba_type(cg, receiver)) for each in templates)
@@ -166,7 +172,7 @@ class _Call:
         if (chosen := self.ask(given)) is None:
             return None
         declared, function = ([chosen[0]], chosen[1]) if isinstance(chosen, tuple) else ([], chosen)
-        helper = DeviceFunction(getattr(function, "py_func", function), declared=declared)
+        helper = DeviceFunction(function, declared=declared)
         code = helper.py_func.__code__
         return _Match(
             partial(inlining.call_helper, self.cg, helper, self.args, self.keywords),
@@ -199,11 +205,12 @@ class _Call:
         cg, context = self.cg, descriptor.target_context
 
         def emit() -> Value:
-            context.cg = cg
             args = [
                 boundary.to_llvm(cg, each, kind, context.get_value_type(kind))
                 for each, kind in zip(operands, signature.args, strict=True)
             ]
-            return boundary.from_llvm(cg, generate(cg.builder, tuple(args)), signature.return_type)
+            with context.emitting_into(cg) as builder:
+                result = generate(builder, tuple(args))
+            return boundary.from_llvm(cg, result, signature.return_type)
 
         return _Match(emit)

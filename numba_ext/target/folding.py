@@ -25,7 +25,8 @@ _GROWING = (operator.pow, operator.lshift, pow)
 _IMMUTABLE = (str, tuple, int, float, complex, np.generic)
 _VALUES = (*_IMMUTABLE, NoneType, EllipsisType, range, slice, enum.Enum, type, np.dtype, np.ndarray)
 _BY_IDENTITY = (operator.is_, operator.is_not, isinstance)
-_BY_DEFAULT = {
+# The operations that every object has, with the methods by which a class changes them.
+_BY_DEFAULT: dict[Any, tuple[str, ...]] = {
     operator.eq: ("__eq__",),
     operator.ne: ("__eq__", "__ne__"),
     **dict.fromkeys((bool, operator.not_, operator.truth), ("__bool__", "__len__")),

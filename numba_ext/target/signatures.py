@@ -36,6 +36,8 @@ def admit(
 
 def _passed_as(given: types.Type, wanted: types.Type) -> types.Type:
     """The launcher converts numbers as it packs them, so one variant serves all that fit."""
+    if isinstance(given, types.Literal):
+        return given
     if isinstance(given, DeviceArray):
         return DeviceArray(given.dtype, given.ndim, wanted.layout, given.space)
     keeps_its_bits = given == types.uint64 and not isinstance(wanted, types.Integer)
