@@ -98,6 +98,8 @@ def _differs_on_device(callee: Any, args: Sequence[Any]) -> bool:
         return not all(isinstance(each, int | np.integer | tuple | type) for each in args)
     if callee is operator.invert:
         return isinstance(args[0], bool | np.bool_)
+    if callee is np.bitwise_count:
+        return True  # Its result is a uint8, even for a Python integer.
     if callee is operator.mul:
         return all(isinstance(each, np.uint32) for each in args)
     if isinstance(callee, np.ufunc):
