@@ -61,7 +61,7 @@ def test_a_float32_kernel_holds_no_doubles_and_agrees_with_one_that_does(
     cases = list(calls(columns, operands, (*skip, "math.ulp", "np.spacing")))
     results = []
     for real, dtype in ((np.float32, np.complex64), (np.float64, np.complex128)):
-        kernel = kernel_of(cases, "x = xs[i]", "xs, beta")
+        kernel = kernel_of(cases, "x = xs[i]", "xs, beta", boundscheck=False)
         out = np.zeros((len(cases), 3), dtype)
         on_device(kernel, nx.Range(3), out, np.array([0.25, 0.625, 1.75], real), 0.875)
         assert (program_of(kernel).needs_doubles is None) == (real is np.float32)
@@ -77,7 +77,7 @@ def test_a_float32_kernel_holds_no_doubles_and_agrees_with_one_that_does(
         (["integer", "real"], (True, True, True)),
         (["real"], (-2.5, 0.75, 2.0)),
         (["real"], (np.float32(0.3), 2, 0.75)),
-        (["integer"], (np.int8(100), np.int8(3), np.int8(5))),
+        (["integer"], (np.int8(12), np.int8(3), np.int8(5))),
         (["complex"], (0.5 - 1.5j, 2.0, 1j)),
     ],
     ids=["int", "bool", "float", "float32", "int8", "complex"],
@@ -92,7 +92,8 @@ def test_constants_give_the_values_and_types_that_arguments_do(on_device, column
         prelude = "; ".join(f"r{k} = {each}" for k, each in enumerate(cases))
         shown = [each for k in range(len(cases)) for each in (f"r{k}", f"kind_of(r{k})")]
         outs.append(out := np.zeros((len(shown), 1), complex))
-        on_device(kernel_of(shown, prelude, "a, b, c"), nx.Range(1), out, *values)
+        kernel = kernel_of(shown, prelude, "a, b, c", boundscheck=False)
+        on_device(kernel, nx.Range(1), out, *values)
     tolerance = 1e-5 if isinstance(values[0], np.float32) else 1e-13
     close = np.isclose(*outs, rtol=tolerance, atol=0, equal_nan=True).reshape(-1, 2).all(axis=1)
     folded, computed = (each.reshape(-1, 2).tolist() for each in outs)

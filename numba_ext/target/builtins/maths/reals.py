@@ -46,6 +46,10 @@ def reciprocal(x: Any) -> Any:
     return 1.0 / x
 
 
+def imag(x: Any) -> Any:
+    return like(0, x)
+
+
 def sign(x: Any) -> Any:
     return where(x == 0, 0.0, where(x != x, x, math.copysign(1.0, x)))
 
