@@ -60,7 +60,7 @@ def mul(bits: int, x: Interval, y: Interval) -> Interval:
 
 def shl(bits: int, x: Interval, y: Interval) -> Interval:
     if y[0] < 0 or y[1] >= bits:
-        return whole(bits)
+        return fit(bits, -(2**bits), 2**bits)
     return fit(bits, *_corners(int.__lshift__, x, y), x)
 
 

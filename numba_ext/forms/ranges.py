@@ -53,6 +53,16 @@ class Ranges:
         self.reached = self.system.constant((0, 0))
         self._function = function
         self._definitions = function.definitions()
+        self._sources = graph.reverse(function.successors())
+        # In reverse postorder, so that only a loop's way back leads to an earlier block.
+        self._dominators = graph.immediate_dominators(function.successors(), function.entry)
+        self._ranks = {label: rank for rank, label in enumerate(self._dominators)}
+        self._homes = {
+            each.name: label
+            for label, body in function.blocks.items()
+            for each in body
+            if each.op == "phi"
+        }
         self._terms: dict[str, int] = {}
         self._less: dict[tuple[str, str], int] = {}
         self._trail: list[tuple[dict[Any, int], object, int | None]] = []
@@ -64,7 +74,6 @@ class Ranges:
 
     def walk(self) -> Iterator[tuple[str, Instruction]]:
         function = self._function
-        sources = graph.reverse(function.successors())
         tree = graph.dominator_tree(function.successors(), function.entry)
         marks: list[tuple[int, int]] = []
         for label, entering in graph.walk_tree(tree, function.entry):
@@ -72,8 +81,7 @@ class Ranges:
                 self._undo(*marks.pop())
                 continue
             marks.append((len(self._trail), self.reached))
-            if len(sources[label]) == 1:
-                self._follow(sources[label][0], label)
+            self._enter(label)
             for each in function.blocks[label]:
                 yield label, each
                 if each.type in _BITS:
@@ -167,10 +175,27 @@ class Ranges:
             value = self.term(select.operands[1 if outcome else 2], select.type)
             return self.system.apply(_first, value, self.reached)
 
-    def _follow(self, source: str, target: str) -> None:
+    def _enter(self, label: str, depth: int = _CONDITION_DEPTH) -> None:
+        """With one way into a block or a loop, that way's guard holds inside."""
+        outer = [each for each in self._sources[label] if not self._dominates(label, each)]
+        if len(outer) == 1:
+            self._follow(outer[0], label, depth)
+
+    def _dominates(self, upper: str, lower: str) -> bool:
+        while self._ranks[lower] > self._ranks[upper]:
+            lower = self._dominators[lower]
+        return lower == upper
+
+    def _follow(self, source: str, target: str, depth: int = _CONDITION_DEPTH) -> None:
+        if guard := self._guard(source, target):
+            self._assume(*guard, depth)
+
+    def _guard(self, source: str, target: str) -> tuple[str, bool] | None:
+        """The condition that decides whether an edge is taken, and its outcome if it is."""
         branch = self._function.blocks[source][-1]
-        if len(set(branch.labels)) == 2:
-            self._assume(branch.operands[0], target == branch.labels[0])
+        if len(set(branch.labels)) != 2:
+            return None
+        return branch.operands[0], target == branch.labels[0]
 
     def _assume(self, condition: str, outcome: bool, depth: int = _CONDITION_DEPTH) -> None:
         if not depth or not (each := self._definitions.get(condition)):
@@ -178,9 +203,32 @@ class Ranges:
         if each.op == "icmp" and each.types[0] in _BITS:
             predicate = each.detail if outcome else intervals.NEGATED[each.detail]
             self._compare(predicate, each.types[0], *each.operands)
+        elif each.op == "phi":
+            self._assume_way_in(each, outcome, depth // 2)
         else:
             for part, holds in _implied(each, outcome):
                 self._assume(part, holds, depth - 1)
+
+    def _assume_way_in(self, phi: Instruction, outcome: bool, depth: int) -> None:
+        """If a stored `and` or `or` gets this outcome on one path only, that path's guards held."""
+        home = self._homes[phi.name]
+        ways = [
+            (value, source)
+            for value, source in zip(phi.operands, phi.labels, strict=True)
+            if value != ("false" if outcome else "true")
+            and self._guard(source, home) != (value, not outcome)
+        ]
+        # On a loop's way back, the guards were about the values of the iteration before.
+        if len(ways) != 1 or self._ranks[ways[0][1]] >= self._ranks[home]:
+            return
+        ((value, source),) = ways
+        passed = [source]
+        while passed[-1] != self._dominators[home]:
+            passed.append(self._dominators[passed[-1]])
+        for label in reversed(passed[:-1]):
+            self._enter(label, depth)
+        self._follow(source, home, depth)
+        self._assume(value, outcome, depth)
 
     def _compare(self, predicate: str, kind: str, *values: str) -> None:
         terms = [self.term(value, kind) for value in values]

@@ -155,6 +155,9 @@ class _Reader(interpreter.Interpreter):
         for position, name in enumerate(stores):
             self.store(ir.Expr.static_getitem(members, position, None, self.loc), name)
 
+    def op_LOAD_FAST_AND_CLEAR(self, inst: Any, res: str) -> None:
+        self.store(ir.Const(None, self.loc), res)  # The comprehension that follows is refused.
+
     def op_LIST_APPEND(self, inst: Any, target: str, value: str, **_: str) -> None:
         self._grow(target, self._call(Syntax.BUILD_TUPLE, self.get(value)))
 

@@ -1,5 +1,6 @@
 """Decide what a call means: a constant, a built-in, an extension, or a function to inline."""
 
+import inspect
 import operator
 from collections.abc import Mapping, Sequence
 from types import FunctionType
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 from numba.core import dispatcher, types, utils
 
-from numba_ext.target import extensions, folding, inlining, registry, reports
+from numba_ext.target import extensions, folding, inlining, memory, registry, reports
 from numba_ext.target.casts import expand
 from numba_ext.target.codegen import Codegen
 from numba_ext.target.diagnostics import Refusal
@@ -26,6 +27,7 @@ from numba_ext.target.values import (
     Value,
     collapse,
     combine,
+    is_0d,
     is_number,
     make_tuple,
     map_scalars,
@@ -39,11 +41,13 @@ _LIBRARY = "numba_ext.target."
 # The built-ins for which None is an argument like any other.
 _TAKE_NONE = (
     *(operator.is_, operator.is_not, operator.eq, operator.ne, operator.contains, operator.not_),
-    *(bool, slice, print),
+    *(bool, isinstance, slice, print),
 )
 
 
 def call(cg: Codegen, callee: Value, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
+    if isinstance(callee, Method) and isinstance(callee.tag, DeviceFunction):
+        return inlining.call_helper(cg, callee.tag, (*callee.parts, *args), keywords)
     if isinstance(callee, Method):
         return _apply(cg, registry.MethodName(callee.tag), (*callee.parts, *args), keywords)
     if not isinstance(callee, Constant):
@@ -99,7 +103,21 @@ def _make_named_tuple(cls: Any, args: Sequence[Value], keywords: Mapping[str, Va
     return make_tuple((each if isinstance(each, Value) else Constant(each) for each in fields), cls)
 
 
+def _own_member_of_named_tuple(cg: Codegen, holder: Value, name: str) -> Value | None:
+    """A method or property that the user's class defines."""
+    cls = holder.tag if isinstance(holder, Tuple) else type(getattr(holder, "value", None))
+    if not hasattr(cls, "_fields") or name.startswith("_") or not hasattr(cls, name):
+        return None
+    member = cg.captures.read_attribute(cls, name)
+    if isinstance(member, property) and member.fget:
+        return inlining.call_helper(cg, DeviceFunction(member.fget), [holder], {})
+    is_method = isinstance(inspect.getattr_static(cls, name), FunctionType)
+    return Method((holder,), DeviceFunction(member)) if is_method else None
+
+
 def _get_attribute(cg: Codegen, holder: Value, name: str) -> Value:
+    if own := _own_member_of_named_tuple(cg, holder, name):
+        return own
     if isinstance(holder, Constant):
         is_ours = isinstance(holder.value, np.ndarray) or (bool(holder.type) and name == "dtype")
         is_ours |= is_number(holder) and not hasattr(holder.value, name)
@@ -151,6 +169,8 @@ def _apply(
             return collapse(each.emit(cg, *expanded, **named))
     if result := extensions.call(cg, function, args, keywords):
         return result
+    if builtins and any(map(is_0d, expanded)):
+        return _apply(cg, function, [memory.element_if_0d(cg, each) for each in expanded], keywords)
     raise refusal(function, expanded, named)
 
 

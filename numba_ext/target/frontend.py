@@ -31,7 +31,7 @@ def _read(code: CodeType, file: str) -> Routine:
 
 class _Translator:
     def __init__(self, function: ir.FunctionIR) -> None:
-        self.texts: dict[str, str] = {}
+        self.texts: dict[str, str] = {}  # What each temporary holds, as the user might write it.
         self.definitions: dict[str, list[Any]] = {}
         for block in function.blocks.values():
             for each in block.find_insts(ir.Assign):
@@ -162,7 +162,7 @@ class _Translator:
                 return self.call(Syntax.ITERABLE, "{0}", expr.value)._replace(callee=_ITERABLE)
             case "pair_first":
                 return Step(None, _FETCH, (), 0)
-            case "iternext" | "pair_second" | "undef":
+            case "iternext" | "pair_second":
                 return None
             case "cast":
                 return self.assignment(expr.value)
@@ -188,7 +188,18 @@ class _Translator:
 
     def call(self, callee: Any, form: str, *operands: ir.Var | Constant) -> Step:
         args = tuple(each.name if isinstance(each, ir.Var) else each for each in operands)
-        return Step(None, Constant(callee), args, 0, form.format(*map(self.text, args)))
+        texts = list(map(self.text, args))
+        for position, each in enumerate(operands if callee is not Syntax.BUILD_TUPLE else ()):
+            is_subscript = position and callee in (operator.getitem, operator.setitem)
+            if self.is_compound(each) and not is_subscript:
+                texts[position] = f"({texts[position]})"
+        return Step(None, Constant(callee), args, 0, form.format(*texts))
+
+    def is_compound(self, operand: ir.Var | Constant) -> bool:
+        if not (isinstance(operand, ir.Var) and operand.name in self.texts and operand.is_temp):
+            return False
+        value = self.definition(operand)
+        return isinstance(value, ir.Expr) and value.op in ("binop", "unary", "build_tuple")
 
 
 def _refusal(construct: str) -> Step:

@@ -95,6 +95,13 @@ def load(cg: Codegen, pointer: ir.Value, dtype: types.Type) -> Value:
     return Scalar(dtype, loaded)
 
 
+def element_if_0d(cg: Codegen, value: Value) -> Value:
+    """As in NumPy, a 0-d array does wherever a number is needed."""
+    if isinstance(value, Array) and not value.ndim:
+        return load(cg, value.data, value.dtype)
+    return value
+
+
 def store(cg: Codegen, pointer: ir.Value, dtype: types.Type, value: Value) -> None:
     if isinstance(dtype, types.Complex):
         for half, part in zip(halves(cg, pointer, dtype), complex_parts(cg, value), strict=True):

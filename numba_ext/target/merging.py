@@ -30,6 +30,7 @@ from numba_ext.target.values import (
     Storage,
     Unsure,
     Value,
+    as_member,
     combine,
     is_function,
     is_none,
@@ -84,7 +85,7 @@ def _join(cg: Codegen, x: Value, y: Value) -> Value:
         return Scalar(x.type, None)
     if isinstance(x.type, Address) and isinstance(y.type, Address):
         return Scalar(x.type if x.type == y.type else Address(GENERIC), None)
-    x, y = expand(cg, x), expand(cg, y)
+    x, y = expand(cg, as_member(x)), expand(cg, as_member(y))
     if not (isinstance(x, Record) and isinstance(y, Record) and type(x) is type(y)):
         raise MismatchError
     tag = _join_storage(x.tag, y.tag) if isinstance(x, Array) else x.tag
@@ -156,7 +157,7 @@ def flatten(cg: Codegen, value: Value, pattern: Value) -> Iterator[Scalar]:
     elif isinstance(pattern, Scalar):
         yield Scalar(pattern.kind, lower(cg, value, pattern.kind), value.origin)
     elif isinstance(pattern, Record):
-        record = expand(cg, value)
+        record = expand(cg, as_member(value))
         parts = record.parts if isinstance(record, Record) else (value, Constant(0))
         for part, part_pattern in zip(parts, pattern.parts, strict=True):
             yield from flatten(cg, part, part_pattern)

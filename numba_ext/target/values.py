@@ -4,6 +4,7 @@ Records exist at compile time only. So a tuple or an array can be partly constan
 generated code holds no structs.
 """
 
+import enum
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
@@ -50,7 +51,9 @@ class Constant(Value):
     def __str__(self) -> str:
         if self.value is None or type(self.value) is tuple:
             return "None" if self.value is None else str(Tuple(tuple(map(Constant, self.value))))
-        return "function" if is_function(self) else str(self.type or type(self.value).__name__)
+        if is_function(self):
+            return "function"
+        return str(self.type) if is_number(self) else type(self.value).__name__
 
 
 NONE = Constant(None)
@@ -74,7 +77,7 @@ class Scalar(Value):
         return self.source
 
     def __str__(self) -> str:
-        return str(self.kind)
+        return "str" if is_text(self) else str(self.kind)
 
 
 class Address(NamedTuple):
@@ -98,7 +101,7 @@ class Record(Value):
         return replace(self, parts=tuple(parts))
 
     def __str__(self) -> str:
-        return type(self).__name__
+        return type(self).__name__.lower()
 
 
 class Complex(Record):
@@ -138,8 +141,22 @@ class Unsure(Record):
     """A variable that only some paths assign. The first part says whether this one did."""
 
 
+class Member(Record):
+    """A member of the enum `tag`, chosen at run time. Its one part is the member's position."""
+
+    def __str__(self) -> str:
+        return str(self.tag.__name__)
+
+
+class Zip(Record):
+    """Iterables in step. `tag` is a function to apply to their items, if this is a `map`."""
+
+    def __str__(self) -> str:
+        return "iterator"
+
+
 class Method(Record):
-    """The method named `tag` of its one part."""
+    """A method of its one part. `tag` is its name, or the function of a named tuple's own."""
 
 
 class Failure(Record):
@@ -197,6 +214,14 @@ def make_tuple(parts: Iterable[Value], named: type | None = None) -> Value:
     return collapse(Tuple(tuple(parts), named))
 
 
+def as_member(value: Value) -> Value:
+    """The record for a constant member of an enum that is no number, or else the value itself."""
+    member = getattr(value, "value", None)
+    if isinstance(member, enum.Enum) and not value.type and member in list(type(member)):
+        return Member((Constant(list(type(member)).index(member)),), type(member))
+    return value
+
+
 def collapse(value: Value) -> Value:
     """The constant that a record of constants is, or else the value itself."""
     if not isinstance(value, Tuple | Slice | Complex):
@@ -245,6 +270,10 @@ def is_number(value: Value) -> bool:
 
 def is_text(value: Value) -> bool:
     return isinstance(value.type, types.UnicodeType)
+
+
+def is_0d(value: Value) -> bool:
+    return isinstance(value, Array) and not value.ndim
 
 
 def is_function(value: Value) -> bool:

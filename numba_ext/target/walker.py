@@ -20,12 +20,13 @@ from numba_ext.target.functions import Closure
 from numba_ext.target.paths import LoopHead, Name, Path
 from numba_ext.target.routine import RESULT, Free, Global, Operand, Routine, Step
 from numba_ext.target.syntax import Syntax
-from numba_ext.target.values import UNASSIGNED, Constant, Scalar, Tuple, Unsure, Value, is_none
+from numba_ext.target.values import UNASSIGNED, Constant, Scalar, Tuple, Unsure, Value, Zip, is_none
 
 MAX_UNROLLED = 4096
 MAX_STEPS = 500_000
 _MAX_GUESSES = 32
 _RETURN = -1
+_SPENT = Constant(iter(()))
 
 
 class Walker:
@@ -247,6 +248,10 @@ class Walker:
         )
         if value is UNASSIGNED or isinstance(value, Unsure):
             return self.read_unsure(name, value)
+        if value is _SPENT:
+            raise Refusal(f"the iterator {name!r} can be used only once on a device")
+        if isinstance(value, Zip) and name[0] != "$" and not self.is_ours:
+            self.assign(name, _SPENT)  # It does not remember how far it has got.
         return value
 
     def read_unsure(self, name: str, value: Value) -> Value:

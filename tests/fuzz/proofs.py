@@ -78,6 +78,10 @@ BLOCKS = [
     "X = {index}\nif X {additive} {term} {less} {size}:\n    ...",
     "X = {index}\nif not (X < {low} or X >= {term}):\n    ...",
     "X = {index}\nif {guard}:\n    ...",
+    "X = {index}\nY = X >= {low} and {guard} and X < {size} - table[j]\nif Y:\n    ...",
+    "X = {index}\nY = X < {low} or X >= {term} or {guard}\nif not Y:\n    ...",
+    "X, Y = {index}, False\nfor _ in range(3):\n    if Y:\n        ...\n"
+    "    X += {term}\n    Y = 0 <= X < {size}\n    X += {bit}",
     "X = {index}\nif {guard}:\n    X = {index}\n...",
     "X = {index}\nif X >= {size}:\n    X -= {term}\n...",
     "X = {index}\nassert X {comparison} {term}\n...",
@@ -105,7 +109,7 @@ def _block(grammar, depth):
         inner = [grammar.expand(rng.choice(ACCESSES).replace("X", name), 0)]
         if depth and rng.random() < 0.4:
             inner = rng.choice(([], inner)) + _block(grammar, depth - 1)
-        lines += inner if line == "..." else indented(inner)
+        lines += [line.removesuffix("...") + each for each in inner]
     del grammar.leaves["index"][len(LEAVES["index"]) :]
     return lines
 

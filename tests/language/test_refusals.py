@@ -110,6 +110,7 @@ REFUSED = [
     ("'f' is a different function", "f = ping\nif i: f = pong\na[0] = f(i)"),
     ("local variable 'b' is read before", "b += 1"),
     ("local variable 'b' is read before", "b = 1\ndel b\na[0] = b"),
+    ("the iterator 'z' can be used only once", "z = zip(a, a)\nfor p in z: pass\nfor q in z: pass"),
     ("too many indices", "a[0, 1] = 1"),
     ("an index must be an integer", "a[i / 2] = 1"),
     ("int64 is not subscriptable", "a[0] = i[0]"),
@@ -146,6 +147,8 @@ def test_a_refusal_names_the_cause_and_shows_the_line(on_device, tmp_path, cause
 
 def test_without_a_source_file_the_expression_is_shown(on_device):
     namespace = {}
-    exec("def kernel(item, a):\n    a[0] = a[1] + a.sise", namespace)
-    with pytest.raises(AttributeError, match=r"line 2, in kernel\n +a\.sise"):
+    exec("def kernel(item, a):\n    a[0] = a[1] + (a[0] + a[1 + a[2]]).sise", namespace)
+    with pytest.raises(
+        AttributeError, match=r"line 2, in kernel\n +\(a\[0\] \+ a\[1 \+ a\[2\]\]\)\.sise"
+    ):
         on_device(nx.kernel(namespace["kernel"]), nx.Range(1), np.arange(4))

@@ -16,6 +16,11 @@ class Colour(enum.IntEnum):
     BLUE = 2
 
 
+class State(enum.Enum):
+    OUTSIDE = 10
+    INSIDE = 20
+
+
 @case
 def branches_and_conditions(i, row, out):
     if row[0] < 0:
@@ -112,6 +117,8 @@ def assignments(i, row, out):
     row[0], row[5] = row[5], row[0]
     if (n := row[1] * 2) > 4:
         out[0] = n
+    if 0 < (m := row[2]) < 5:
+        out[10] = m
     while (n := n - 3) > 0:
         x += n
     z: int = 5
@@ -177,6 +184,18 @@ def match_on_constants(i, row, out):
 
 
 @case
+def a_machine_whose_states_are_an_enum(i, row, out):
+    state, entries = State.OUTSIDE, 0
+    for x in row:
+        match state:
+            case State.OUTSIDE if x > 0:
+                state, entries = State.INSIDE, entries + 1
+            case State.INSIDE if x < 0:
+                state = State.OUTSIDE
+    out[:4] = entries, state is State.INSIDE, state.value, state.name == "OUTSIDE"
+
+
+@case
 def first_assigned_later_in_a_loop(i, row, out):
     for j in range(6):
         if j > 0:
@@ -204,7 +223,7 @@ def none_or_value(i, row, out):
     found = find(i)
     out[1] = found is not None
     out[2] = found or 77
-    out[3] = found == 2
+    out[3] = (found == 2) + 2 * isinstance(found, int)
     out[4] = row[:found].sum()
     if found is not None:
         out[5] = row[found] + max(found, 2)

@@ -20,6 +20,13 @@ class Grid(NamedTuple):
     cells: np.ndarray
     scale: float
 
+    @property
+    def width(self):
+        return len(self.cells)
+
+    def at(self, position):
+        return self.scale * self.cells[position % self.width]
+
 
 @case
 def tuples(i, row, out):
@@ -49,7 +56,7 @@ def named_tuples(i, row, out):
     for _ in range(i):
         pair = pair._replace(low=pair.low + pair.high)
     out[4] = pair.low
-    out[5] = Grid(row, 2.0).cells[2]
+    out[5] = Grid(row, 2.0).cells[2] + Grid(row, 3).at(i)
 
 
 @case

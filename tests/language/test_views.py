@@ -1,6 +1,7 @@
 """Views, reductions and assignment to slices."""
 
 import itertools
+import math
 
 import numpy as np
 import pytest
@@ -83,6 +84,9 @@ def reductions(i, block, out):
     out[9:13] = block.T.argmin(), block.argmax(), block.any(), block.all()
     out[13:17] = np.sum(row), np.max(block), np.argmin(row), 4 * row.mean()
     out[17:20] = row @ block[0], np.dot(row, row), row.dot(block[1])
+    out[23:25] = max(zip(row, range(9), strict=False))
+    out[25] = min(range(4), key=lambda j: row[j]) + max(enumerate(row), key=lambda p: p[1])[0]
+    out[26] = sum(map(abs, row)) + max(map(lambda x, y: x * y, row, block[0]))
     out[20:23] = i in block, block[:0].sum(), block[:0].prod()
 
 
@@ -124,6 +128,17 @@ def overlapping_rows(i, block, out):
 @pytest.mark.parametrize("function", case)
 def test_computes_as_numpy(launch, function):
     assert_like_python(launch, function, blocks())
+
+
+def test_a_0d_array_does_as_a_number(launch):
+    def function(i, row, out):
+        x, y = row[0, ...], row[1, ...]
+        out[:6] = x + 1, 2 * y - x, x < y, x == 3, int(y), abs(-x)
+        out[6] = x
+        out[7] = np.sqrt(np.float64(x) ** 2) + math.floor(y) + row[x % 6] + (1 if x else 0)
+        y += 2
+
+    assert_like_python(launch, function)
 
 
 def test_every_slice(launch):

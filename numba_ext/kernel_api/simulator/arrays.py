@@ -47,6 +47,17 @@ def _in_place(op: Callable[[Any, Any], Any]) -> Callable[[Array, Any], Array]:
     return method
 
 
+def _on_element(op: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:
+    """As in NumPy, a 0-d array does wherever a number is needed."""
+
+    def method(self: Array, *others: Any) -> Any:
+        if self.ndim:
+            raise TypeError("a kernel computes with numbers, not whole arrays: write a loop")
+        return op(*others, self[()]) if reflected else op(self[()], *others)
+
+    return method
+
+
 def _elements(value: Any) -> NDArray[np.object_]:
     """Return the numbers of an array, of nested tuples or of a scalar, each of its own type."""
     if isinstance(value, Array):
@@ -226,6 +237,16 @@ class Array:
         )
 
 
+_ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
+for _name in (*_ARITHMETIC, "and", "or", "xor", "lshift", "rshift"):
+    setattr(Array, f"__{_name}__", _on_element(_op := getattr(operator, f"__{_name}__")))
+    setattr(Array, f"__r{_name}__", _on_element(_op, reflected=True))
+for _name in ("eq", "ne", "lt", "le", "gt", "ge", "neg", "pos", "abs", "invert", "index"):
+    setattr(Array, f"__{_name}__", _on_element(getattr(operator, _name)))
+for _type in (bool, int, float, complex):
+    setattr(Array, f"__{_type.__name__}__", _on_element(_type))
+
+
 class _Flat:
     """The elements of an array in row-major order."""
 
@@ -249,6 +270,8 @@ class _Flat:
 
 
 def _in_bounds(index: Any, axis: int, extent: int) -> int:
+    if isinstance(index, Array) and not index.ndim:
+        index = index[()]
     if not isinstance(index, (int, np.integer)):
         raise TypeError(f"an index is an integer or a slice, not {type(index).__name__}")
     position = int(index)

@@ -107,6 +107,8 @@ def plain(value: Any) -> Any:
 
 def cast(value: Any, dtype: np.dtype[Any]) -> Any:
     """Convert a number to a NumPy scalar as a store does: integers wrap and floats truncate."""
+    if not isinstance(value, NUMBERS) and getattr(value, "shape", None) == ():
+        value = value[()]
     if not isinstance(value, NUMBERS):
         raise TypeError(f"{type(value).__name__} is not a number, and has no {dtype} value")
     if isinstance(value, COMPLEX) and dtype.kind not in "cb":

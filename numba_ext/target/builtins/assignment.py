@@ -25,8 +25,7 @@ def _setitem(cg: Codegen, array: Array, index: Value, value: Value) -> Value:
     if not indexing.names_element(indices := indexing.subscripts(cg, array, index)):
         _update(_second, cg, indexing.view(cg, array, indices), value)
         return NONE
-    if isinstance(value, Array) and not value.ndim:
-        value = indexing.subarray(cg, value, [])
+    value = memory.element_if_0d(cg, value)
     memory.store(cg, memory.element_address(cg, array, indices), array.dtype, value)
     return NONE
 

@@ -11,17 +11,21 @@ from numba_ext.target import promotion
 from numba_ext.target.casts import complex_parts, lower
 from numba_ext.target.codegen import Codegen
 from numba_ext.target.diagnostics import Refusal
+from numba_ext.target.memory import element_if_0d
 from numba_ext.target.merging import select
-from numba_ext.target.registry import builtin
+from numba_ext.target.registry import attribute, builtin
 from numba_ext.target.types import ELEMENT_TYPES, dtype_of, python_complex, python_float, text
 from numba_ext.target.values import (
     NONE,
     Array,
     Constant,
     Maybe,
+    Member,
     Scalar,
     Tuple,
     Value,
+    as_member,
+    is_0d,
     is_anything,
     is_boolean,
     is_none,
@@ -94,8 +98,30 @@ def _equal_tuples(cg: Codegen, x: Tuple, y: Tuple) -> Value:
     return reduce(partial(both, cg), [Constant(len(x.parts) == len(y.parts)), *members])
 
 
+def _is_member(x: Value) -> bool:
+    return isinstance(as_member(x), Member)
+
+
+@builtin(operator.is_, _is_member, _is_member)
+@builtin(operator.eq, _is_member, _is_member)
+def _same_members(cg: Codegen, x: Value, y: Value) -> Value:
+    x, y = as_member(x), as_member(y)
+    assert isinstance(x, Member) and isinstance(y, Member)
+    return cg.call(operator.eq, *x.parts, *y.parts) if x.tag is y.tag else Constant(False)
+
+
+def _field_of_member(name: str, cg: Codegen, x: Member) -> Value:
+    return cg.call(operator.getitem, tuple(getattr(each, name) for each in x.tag), *x.parts)
+
+
+for _name in ("name", "value"):
+    attribute(Member, _name)(partial(_field_of_member, _name))
+
+
 @builtin(operator.eq)
 def _equal_strangers(cg: Codegen, x: Value, y: Value) -> Value:
+    if any(map(is_0d, (x, y))):
+        return cg.call(operator.eq, *(element_if_0d(cg, each) for each in (x, y)))
     if isinstance(x, Array) or isinstance(y, Array):
         if not (is_none(x) or is_none(y)):
             raise Refusal(
@@ -202,12 +228,16 @@ _PYTHON_CLASSES = {
 
 @builtin(isinstance)
 def _isinstance(cg: Codegen, x: Value, classes: Value) -> Value:
+    if isinstance(x, Maybe):
+        return select(
+            cg, x.parts[0], *(cg.call(isinstance, v, classes) for v in (x.parts[1], None))
+        )
     own: list[Any] = [_PYTHON_CLASSES.get(x.type, object)]
     if isinstance(x, Constant):
         own = [type(x.value)]
     elif x.type in ELEMENT_TYPES.values():
         own.append(dtype_of(x.type).type)
-    if isinstance(x, Tuple | Array):
+    if isinstance(x, Tuple | Array | Member):
         own.append(np.ndarray if isinstance(x, Array) else x.tag or tuple)
     wanted = cg.known(classes, "the class")
     return Constant(any(issubclass(each, wanted) for each in own))

@@ -42,7 +42,8 @@ def _slice(cg: Codegen, first: Value, *others: Value) -> Value:
 
 def subscripts(cg: Codegen, array: Array, index: Value) -> list[Value]:
     """One subscript for each axis, and None for each new one."""
-    given = [expand(cg, each) for each in (index.parts if isinstance(index, Tuple) else [index])]
+    written = index.parts if isinstance(index, Tuple) else [index]
+    given = [memory.element_if_0d(cg, expand(cg, each)) for each in written]
     gaps = [n for n, each in enumerate(given) if getattr(each, "value", None) is Ellipsis]
     named = sum(not is_none(each) for each in given) - len(gaps)
     if named > array.ndim or len(gaps) > 1:
@@ -94,8 +95,7 @@ def view(cg: Codegen, array: Array, index: Sequence[Value]) -> Array:
 
 def subarray(cg: Codegen, array: Array, positions: Sequence[Value]) -> Value:
     """What lies at these positions along the first axes, which are known to be in bounds."""
-    rest = trailing_axes(cg, array, positions)
-    return rest if rest.ndim else memory.load(cg, rest.data, rest.dtype)
+    return memory.element_if_0d(cg, trailing_axes(cg, array, positions))
 
 
 def trailing_axes(cg: Codegen, array: Array, positions: Sequence[Value]) -> Array:

@@ -27,6 +27,7 @@ from numba_ext.target.values import (
     Scalar,
     Tuple,
     Value,
+    Zip,
     is_integer,
     make_tuple,
 )
@@ -34,10 +35,6 @@ from numba_ext.target.values import (
 
 class Counter(Record):
     """The endless count of `enumerate`, from its one part."""
-
-
-class Zip(Record):
-    """Its parts are the iterables."""
 
 
 class Mapped(Record):
@@ -264,6 +261,11 @@ def _zip(cg: Codegen, first: Value, *others: Value, strict: Value | None = None)
     return Zip(tuple(cg.call(Syntax.ITERABLE, each) for each in (first, *others)))
 
 
+@builtin(map)
+def _map(cg: Codegen, function: Value, first: Value, *others: Value) -> Value:
+    return Zip(tuple(cg.call(Syntax.ITERABLE, each) for each in (first, *others)), function)
+
+
 @builtin(enumerate)
 def _enumerate(cg: Codegen, iterable: Value, start: Value | None = None) -> Value:
     counter = Counter((cg.call(operator.index, start or 0),))
@@ -293,9 +295,13 @@ def _all_have_items(cg: Codegen, x: Zip, cursor: Tuple) -> Value:
     return reduce(partial(both, cg), tests)
 
 
-def _on_each(operation: Syntax, cg: Codegen, x: Zip, cursor: Tuple) -> Value:
-    return make_tuple(cg.call(operation, *pair) for pair in zip(x.parts, cursor.parts, strict=True))
+@builtin(Syntax.ITEM, Zip)
+def _item_of_each(cg: Codegen, x: Zip, cursor: Tuple) -> Value:
+    items = [cg.call(Syntax.ITEM, *pair) for pair in zip(x.parts, cursor.parts, strict=True)]
+    return cg.call(x.tag, *items) if x.tag else make_tuple(items)
 
 
-builtin(Syntax.ITEM, Zip)(partial(_on_each, Syntax.ITEM))
-builtin(Syntax.NEXT, Zip)(partial(_on_each, Syntax.NEXT))
+@builtin(Syntax.NEXT, Zip)
+def _next_of_each(cg: Codegen, x: Zip, cursor: Tuple) -> Value:
+    pairs = zip(x.parts, cursor.parts, strict=True)
+    return make_tuple(cg.call(Syntax.NEXT, *pair) for pair in pairs)

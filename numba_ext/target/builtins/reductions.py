@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from numba_ext.target.registry import MethodName, written_in_python
-from numba_ext.target.values import Array, Range, Record, Tuple
+from numba_ext.target.values import Array, Record
 
 
 def _array_function(name: str, *aliases: Any) -> Callable[[Any], Any]:
@@ -52,12 +52,12 @@ def _contains(array: Any, wanted: Any) -> bool:
 _NO_DEFAULT = object()
 
 
-@written_in_python(min, Tuple | Array | Range)
+@written_in_python(min, Record)
 def _min(items: Any, *, key: Any = None, default: Any = _NO_DEFAULT) -> Any:
     return _best(items, min, key, default)
 
 
-@written_in_python(max, Tuple | Array | Range)
+@written_in_python(max, Record)
 def _max(items: Any, *, key: Any = None, default: Any = _NO_DEFAULT) -> Any:
     return _best(items, max, key, default)
 
@@ -67,10 +67,17 @@ def _best(items: Any, choose: Any, key: Any, default: Any) -> Any:
         if default is _NO_DEFAULT:
             raise ValueError("min() and max() need a sequence that is not empty")
         return default
-    best = items[0]
+    if isinstance(items, tuple | np.ndarray) and key is None:
+        best = items[0]
+        for item in items:
+            best = choose(best, item)
+        return best
+    # Here getting an item may have effects, so each is got once.
+    leader = None
     for item in items:
-        best = choose(best, item) if key is None else choose(best, item, key=key)
-    return best
+        entry = (item if key is None else key(item)), item
+        leader = entry if leader is None else choose(leader, entry, key=lambda each: each[0])
+    return leader[1]  # type: ignore[index]
 
 
 def _fold(array: Any, total: Any, combine: Any) -> Any:
