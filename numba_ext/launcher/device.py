@@ -16,6 +16,7 @@ from numba_ext.forms.entry import ENTRY_POINT
 from numba_ext.forms.form import Form
 from numba_ext.forms.program import Program
 from numba_ext.launcher.build_log import build_log
+from numba_ext.launcher.release import release_with
 
 _resident: weakref.WeakKeyDictionary[Form | Program, dict[Any, Any]] = weakref.WeakKeyDictionary()
 _lock = threading.RLock()
@@ -49,7 +50,9 @@ def built_kernel(form: Form, queue: dpctl.SyclQueue) -> Any:
             message = f"the driver of {queue.sycl_device.name.strip()} could not build the kernel"
             log = build_log(form.spirv, queue.sycl_device)
             raise BackendError(f"{message}\n{log or error}", form.llvm_ir) from None
-        return program.get_sycl_kernel(ENTRY_POINT)
+        kernel = program.get_sycl_kernel(ENTRY_POINT)
+        release_with(form, kernel, queue.sycl_device)
+        return kernel
 
     return _once(form, queue, build)
 
