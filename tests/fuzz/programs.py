@@ -235,7 +235,7 @@ class _Writer:
             f"{name}, {other} = {x}, {y}",
             f"{extra} = ({x}, ({y}, i))\n{name}, ({other}, _) = {extra}",
             f"{extra} = {x} if {{bool}} else None\nif {extra} is not None: {name} = {extra}",
-            f"if i or {{bool}}: {extra} = {x}\n{name} = {extra}",
+            f"if i or {{bool}}: {extra} = {name}\n{name} = {x}\nif {{bool}}: {name} = {extra}",
             f"def {extra}(p):\n    nonlocal {name}\n    {name} = p\nif {{bool}}: {extra}({x})",
         ]
         return self.text(self.rng.choice(forms)).split("\n")

@@ -356,6 +356,21 @@ def test_computes_as_python(launch, function):
     assert_like_python(launch, function)
 
 
+def test_long_functions_and_calls(launch):
+    """Past 30 arguments and 256 names, Python compiles the same thing in other ways."""
+    names = [f"x{n}" for n in range(300)]
+    lines = [
+        f"def weigh({', '.join(names[:40])}): return x0 + 2 * x17 + 3 * x39",
+        *(f"{name} = i + {1000 + n}" for n, name in enumerate(names)),
+        f"out[0] = weigh({', '.join(names[200:239])}, 1 if i % 2 else row[0])",
+        f"out[1] = weigh({', '.join(f'x{n}=x{n + 9} if i else 0' for n in range(40))})",
+        "out[2] = x299",
+    ]
+    namespace = {}
+    exec("def function(i, row, out):\n" + "".join(f" {line}\n" for line in lines), namespace)
+    assert_like_python(launch, namespace["function"])
+
+
 def test_a_kernel_without_a_source_file_or_a_body(launch):
     namespace = {}
     exec("def ядро(item, 出):\n 出[item.get_id(0)] = 3\ndef idle(item, a): pass", namespace)

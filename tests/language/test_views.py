@@ -191,6 +191,7 @@ def test_the_parts_of_a_complex_array_are_views(launch):
     def function(i, row, out):
         out[:3] = row.real[1], row[::-1].imag[0], out.real[5]
         row.imag[i] = 7
+        row[1:] = row.imag[:-1]
 
     assert_like_python(launch, function, np.arange(6).reshape(2, 3) * (1 + 2j), np.float64)
 

@@ -149,17 +149,19 @@ def _update_overlapping(target: Any, source: Any, combine: Any) -> None:
         at, p, q = gap + k * target_step, first * source_step, last * source_step
         meets = (at + target_low < max(p, q) + source_high) & (first <= last)
         if target.ndim == 1:
-            meets &= at % max(abs(source_step), 1) < source.itemsize
+            reach = target.itemsize - 1  # It may fall in a gap between two elements.
+            meets &= (at + reach) % max(abs(source_step), 1) < source.itemsize + reach
         return bool(meets & (min(p, q) + source_low < at + target_high))
 
+    is_mirror_image = (target.dtype == source.dtype) & (
+        (-target_step, *target.strides[1:]) == source.strides
+    )
     low, high = 0, len(target) - 1
     while low <= high:
         from_top = destroys(low, low + 1, high)
         if from_top & destroys(high, low, high - 1):
-            mirrors = (gap + low * target_step == high * source_step) & (
-                target_step == -source_step
-            )
-            if not mirrors & (target.strides[1:] == source.strides[1:]):
+            crosses = gap + low * target_step == high * source_step
+            if not (is_mirror_image & crosses):
                 raise ValueError("the two sides overlap: copy through a private array")
             _exchange(_row(target, low), _row(target, high), combine)
             low, high = low + 1, high - 1
