@@ -198,16 +198,18 @@ def _parts_of_type(kind: Any) -> tuple[Any, ...]:
 
 def _public_name(value: Any) -> str | None:
     """The name under which every process knows a library's module, class or function."""
-    if not belongs_to_library(value):
+    if not (callable(value) or isinstance(value, ModuleType)) or not belongs_to_library(value):
         return None
     if isinstance(value, ModuleType):
         return value.__name__
     if isinstance(value, type):
         return f"{value.__module__}.{value.__qualname__}"
-    name = str(getattr(value, "__name__", ""))
     own = value.__module__ if isinstance(value, FunctionType | BuiltinFunctionType) else "numpy"
-    homes = (each for each in (own, "dpnp") if getattr(sys.modules.get(each), name, None) is value)
-    return next((f"{home}.{name}" for home in homes), None)
+    for home in filter(sys.modules.__contains__, (own, "dpnp")):
+        # Not by `__name__`, which all of dpnp's ufuncs share.
+        if names := [name for name, each in vars(sys.modules[home]).items() if each is value]:
+            return f"{home}.{min(names)}"
+    return None
 
 
 @cache

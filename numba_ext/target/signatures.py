@@ -38,6 +38,9 @@ def _passed_as(given: types.Type, wanted: types.Type) -> types.Type:
     """The launcher converts numbers as it packs them, so one variant serves all that fit."""
     if isinstance(given, types.Literal):
         return given
+    if isinstance(given, types.BaseTuple):
+        members = list(map(_passed_as, given, wanted))
+        return types.BaseTuple.from_types(members, getattr(given, "instance_class", None))
     if isinstance(given, DeviceArray):
         return DeviceArray(given.dtype, given.ndim, wanted.layout, given.space)
     keeps_its_bits = given == types.uint64 and not isinstance(wanted, types.Integer)

@@ -96,6 +96,15 @@ def test_a_signature_compiles_at_decoration_and_converts_numbers(result, compile
     assert result(kernel, 2**64 - 1, dtype="float32") == 2.0**64
 
 
+def test_tuples_and_complex_numbers_are_converted_too(result):
+    @nx.kernel((nx.ItemType(1), ROW, nx.complex64, types.UniTuple(nx.int8, 2)))
+    def kernel(item, out, z, pair):
+        out[0] = z.real + z.imag + pair[1]
+
+    assert [result(kernel, z, (1, 259), dtype="float32") for z in (2, 1.5j)] == [5, 4.5]
+    assert len(kernel.signatures) == 1
+
+
 def test_a_launch_that_fits_no_signature_is_refused(result):
     kernel = nx.kernel((nx.ItemType(1), ROW, nx.int64))(fill)
     row = dpnp.zeros(4, dtype="float32")

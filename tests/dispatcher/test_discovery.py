@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import dpctl
 import dpnp
 import numpy as np
+import psutil
 import pytest
 from numba import literally, types
 from numba.core import event
@@ -185,6 +186,15 @@ def test_eviction_spares_a_launch_in_flight(monkeypatch):
         nx.call_kernel_async(scaled, nx.Range(1), [], outs[n], n, 2)
     nx.synchronize()
     assert (dpnp.asnumpy(outs).ravel().tolist(), literals_of(scaled)) == ([0, 2, 4], [(2,)])
+
+
+def test_an_evicted_variant_gives_its_memory_back(result, monkeypatch):
+    monkeypatch.setattr(dispatcher, "MAX_VARIANTS", 1)
+    scaled, sizes = make_scaled(), []
+    for n in range(16):
+        assert result(scaled, n, 1) == n
+        sizes.append(psutil.Process().memory_info().rss)
+    assert np.median(np.diff(sizes)) < 2**18  # A build that the driver keeps is 2**20 or so.
 
 
 def test_the_log_says_why(caplog):

@@ -8,6 +8,7 @@ import signal
 import stat
 from collections import namedtuple
 
+import dpnp
 import numba
 import numpy as np
 import pytest
@@ -131,6 +132,15 @@ def test_a_function_as_a_constant_counts_by_its_code(result):
         return outcome(result, kernel, op)
 
     assert [run(1), run(2), run(1)] == [(1, False), (2, False), (1, True)]
+
+
+def test_library_functions_are_told_apart(result):
+    def apply(item, out, op):
+        out[0] = op(out[0] + 4)
+
+    ops = [dpnp.sqrt, dpnp.negative, np.square, math.log2, dpnp.negative]
+    found = [outcome(result, nx.kernel(cache=True)(apply), op) for op in ops]
+    assert found == [(2, False), (-4, False), (16, False), (2, False), (-4, True)]
 
 
 def test_a_loaded_variant_has_its_tables_errors_prints_and_captures(result, capsys):
