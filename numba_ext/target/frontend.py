@@ -44,6 +44,15 @@ class _Translator:
         self.spare_label = max(function.blocks) + 1
         for label, block in function.blocks.items():
             self.translate_block(label, block)
+        for each in self.blocks.values():
+            each.targets = tuple(map(self.past_padding, each.targets))
+
+    def past_padding(self, label: int) -> int:
+        """The head of a long `for` loop comes after an empty block, which must not be the head."""
+        block = self.blocks[label]
+        if not block.steps and len(block.targets) == 1 and self.blocks[block.targets[0]].iterable:
+            return block.targets[0]
+        return label
 
     def origin(self, variable: ir.Var) -> str:
         return bytecode.origin(self.definitions, variable.name)

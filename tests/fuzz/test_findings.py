@@ -20,6 +20,13 @@ def test_a_value_that_is_known_not_to_be_none_can_be_stored(launch):
     assert_like_python(launch, function)
 
 
+def test_a_loop_too_long_for_a_short_jump_is_unrolled(launch):
+    namespace = {}
+    body = "".join(f"  out[{n}] += j * row[{n % 6}]\n" for n in range(32))
+    exec(f"def function(i, row, out):\n for j in 1, i, 3:\n{body}", namespace)
+    assert_like_python(launch, namespace["function"])
+
+
 def stored_chain(item, a, out, margin):
     i = item.get_id(0)
     inside = i >= 3 and a[i] >= 0 and i < len(a) - margin

@@ -60,9 +60,9 @@ def test_an_index_out_of_bounds_touches_nothing_and_says_where(call):
             assert f"index {index} is out of bounds" in message
             for part in ("size 4", "'access'", "work-item (5,)", f"line {line_of(access, text)}"):
                 assert part in message
-    assert not buffer.any()
+    assert not dpnp.asnumpy(buffer).any()
     call(access, nx.NdRange((8,), (4,)), buffer[8:12], 0, -4)
-    assert buffer.nonzero()[0].tolist() == [8]
+    assert dpnp.asnumpy(buffer).nonzero()[0].tolist() == [8]
 
 
 @pytest.mark.parametrize("items", [2, 300])
@@ -106,7 +106,7 @@ def test_boundscheck_can_be_turned_off():
 
     buffer = dpnp.zeros(4, dtype=np.int32)
     nx.call_kernel(beyond, nx.Range(1), buffer[:2], 3)
-    assert buffer.tolist() == [0, 2, 0, 1]
+    assert dpnp.asnumpy(buffer).tolist() == [0, 2, 0, 1]
 
 
 @nx.kernel

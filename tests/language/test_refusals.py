@@ -69,7 +69,7 @@ REFUSED = [
     ("a string cannot be made", "print(str(i))"),
     ("a string cannot be made", "print('%d' % i)"),
     ("a string cannot be made", "print('{}'.format(i))"),
-    ("a string cannot be made", "print('a' + ('b' if i else 'c'))"),
+    ("a string cannot be made", "print('a' + ('b', 'c')[i])"),
     ("try", "try:  #\n    a[0] = 1\nexcept Exception:\n    pass"),
     ("try", "try:  #\n    a[0] = 1\nexcept IndexError as error:\n    raise"),
     ("try", "try:  #\n    a[0] = 1\nfinally:\n    a[1] = 2"),
