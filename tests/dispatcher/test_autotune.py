@@ -47,7 +47,11 @@ def test_the_config_that_does_least_wins_and_runs_once(trial_count):
     count = trial_count()
     busy[512](efforts=efforts, a=a)
     assert busy.best == {(((512,), np.dtype("int32")),): {"effort": 0}}
-    assert (a == 2).all() and not efforts.any() and trial_count() == count > 0
+    assert (
+        (dpnp.asnumpy(a) == 2).all()
+        and not dpnp.asnumpy(efforts).any()
+        and trial_count() == count > 0
+    )
     assert (busy.__name__, busy.__doc__, len(busy.signatures)) == ("busy", "Its docstring.", 1)
     assert "busy(item, a, efforts, effort)" in repr(busy)
 
@@ -96,7 +100,7 @@ def test_a_winner_that_does_not_fit_a_later_range_gives_way():
     tuned[6](dpnp.zeros(6, dtype="int32"))
     for size in (2, 3, 0):
         tuned[size](a := dpnp.zeros(size, dtype="int32"))
-        assert (a == size).all()
+        assert (dpnp.asnumpy(a) == size).all()
 
 
 def test_trials_leave_no_trace_in_views_aliases_or_output(capsys):
@@ -120,9 +124,9 @@ def test_an_error_in_a_trial_is_raised_with_the_data_restored():
     tuned, a = nx.autotune(EFFORTS, "a")(nx.kernel(add_one)), dpnp.zeros(4, dtype="int32")
     with pytest.raises(IndexError):
         tuned[5](a)
-    assert not a.any() and not tuned.best
+    assert not dpnp.asnumpy(a).any() and not tuned.best
     tuned[4](a)
-    assert (a == 1).all()
+    assert (dpnp.asnumpy(a) == 1).all()
 
 
 def test_trials_wait_for_the_dependencies_of_an_asynchronous_launch():
