@@ -191,8 +191,12 @@ class _Translator:
         star = expr.vararg.name if expr.vararg else None
         shown = [*map(self.text, args), *([f"*{self.text(star)}"] if star else [])]
         shown += [f"{key}={self.text(each)}" for key, each in keywords]
-        is_ours = isinstance(self.definition(expr.func), ir.Const)
-        text = "" if is_ours else f"{self.text(callee)}({', '.join(shown)})"
+        text = f"{self.text(callee)}({', '.join(shown)})"
+        definition = self.definition(expr.func)
+        if isinstance(definition, ir.Global) and definition.value is slice:
+            text = ":".join("" if each == "None" else each for each in shown)
+        elif isinstance(definition, ir.Const):  # It stands for syntax, and nobody wrote it.
+            text = shown[0]
         return Step(None, callee, args, 0, text, keywords, star)
 
     def call(self, callee: Any, form: str, *operands: ir.Var | Constant) -> Step:

@@ -150,8 +150,8 @@ def test_a_refusal_names_the_cause_and_shows_the_line(on_device, tmp_path, cause
 
 def test_without_a_source_file_the_expression_is_shown(on_device):
     namespace = {}
-    exec("def kernel(item, a):\n    a[0] = a[1] + (a[0] + a[1 + a[2]]).sise", namespace)
+    exec("def kernel(item, a):\n    a[0] = a[1] + (a[0] + a[1:][1 + a[2]]).sise", namespace)
     with pytest.raises(
-        AttributeError, match=r"line 2, in kernel\n +\(a\[0\] \+ a\[1 \+ a\[2\]\]\)\.sise"
+        AttributeError, match=r"line 2, in kernel\n +\(a\[0\] \+ a\[1:\]\[1 \+ a\[2\]\]\)\.sise"
     ):
         on_device(nx.kernel(namespace["kernel"]), nx.Range(1), np.arange(4))
