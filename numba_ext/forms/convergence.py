@@ -11,7 +11,7 @@ from collections.abc import Iterable
 
 from numba_ext.forms import markers, meetings
 from numba_ext.forms.markers import Input
-from numba_ext.forms.meetings import SUB_GROUP, WORK_GROUP, Meetings, Points, fresh_label, split
+from numba_ext.forms.meetings import SUB_GROUP, WORK_GROUP, Meetings, fresh_label, split
 from numba_ext.spirv import graph, passes
 from numba_ext.spirv.mangling import mangle
 from numba_ext.spirv.ssa import Function, Instruction, instructions
@@ -42,77 +42,63 @@ def leave_together(function: Function, ndim: int) -> bool:
 
 
 def _follow_after_return(function: Function) -> bool:
-    exits: dict[str, set[str]] = {}  # By branch, the blocks that its work-items run last.
-    while True:
-        found = Meetings(function, WORK_GROUP, set().union(*exits.values()))
-        if not (early := _early_exits(found)):
-            break
-        exits |= {label: _copy_tail(function, [label], tail) for label, tail in early.items()}
-        function.sort_blocks()
-    if not exits:
+    found = Meetings(function, WORK_GROUP)
+    early = sorted(found.exits.keys() & (found.forks | found.divergent))
+    if not early:
         return False
-    stays = {label: found.onward[label][0] for label in exits}
-    points, waiting = found.place_points(), set()
-    for label, tail in exits.items():
-        for point in points.ahead(stays[label])[-1:]:
-            _reroute(function, tail, "ret", f"store i32 1, ptr {_RETURNED}", f"br label {point}")
-            waiting.add(point)
-    _Followers(function, found.onward, points).lead_from(waiting)
+    tails = {label: _copy_tail(function, [label], found.exits[label]) for label in early}
+    function.sort_blocks()
+    found = Meetings(function, WORK_GROUP, set().union(*tails.values()))
+    stays = {label: found.onward[label][0] for label in early}
+    ahead = found.place_points()
+    for label, tail in tails.items():
+        onward = f"br label {ahead[stays[label]]}"
+        _reroute(function, tail, "ret", f"store i32 1, ptr {_RETURNED}", onward)
+    _Followers(function, found.onward, ahead).lead_from({ahead[way] for way in stays.values()})
     _declare(function, _RETURNED)
     return True
-
-
-def _early_exits(found: Meetings) -> dict[str, str]:
-    """The branches that may take just some of a group past all collectives, and their targets."""
-    exits = {
-        label: target
-        for label in found.branches()
-        for target in found.onward[label]
-        if label in found.before_collective and target not in found.before_collective
-    }
-    # The others may look divergent only because of these.
-    varying = {label: exits[label] for label in exits if found.condition(label) in found.varying}
-    return varying or {label: exits[label] for label in exits if label in found.divergent}
 
 
 class _Followers:
     """Lets the work-items that have returned pass the points."""
 
-    def __init__(self, function: Function, onward: dict[str, list[str]], points: Points) -> None:
-        self.function, self.onward, self.points = function, onward, points
-        self.in_loops = {
-            label for loop in graph.components(onward) if len(loop) > 1 for label in loop
-        }
+    def __init__(
+        self, function: Function, onward: dict[str, list[str]], ahead: dict[str, str]
+    ) -> None:
+        self.function, self.onward, self.ahead = function, onward, ahead
 
     def lead_from(self, first: set[str]) -> None:
-        blocks = self.function.blocks
+        blocks, points = self.function.blocks, set(self.ahead.values())
+        in_loops = {b for loop in graph.components(self.onward) if len(loop) > 1 for b in loop}
         following = {
-            point: [later for way in self.onward[point] for later in self.points.ahead(way)[-1:]]
-            for point in self.points.labels
+            point: [self.ahead[way] for way in self.onward[point] if way in self.ahead]
+            for point in points
             if blocks[point][0].detail != markers.WHOLE_GROUP
         }
-        for point in sorted(graph.reachable(following, first, lambda each: each not in following)):
+        passed = graph.reachable(following, first, lambda point: point not in following)
+        ways = {way for point in passed & following.keys() for way in self.onward[point]}
+        for way in sorted(ways - points):
+            self._skip(way)
+        for point in sorted(passed):
+            head = blocks[point][0]
             if point not in following:
                 self._refuse_at(point)
-                continue
-            for way in self.onward[point]:
-                self._skip(point, way)
-            head = blocks[point][0]
-            if len(head.labels) == 2:
+            elif len(head.labels) == 2:
                 self._follow_branch(point)
-            elif meetings.is_barrier(head) and point in self.in_loops:
-                self._call_roll(point, "true")
+            elif meetings.is_barrier(head) and point in in_loops:
+                self._call_roll(
+                    point, "true"
+                )  # Else a loop could go on with nobody left to end it.
 
-    def _skip(self, point: str, way: str) -> None:
-        """Send them from one of a point's ways out straight to the next point."""
-        function, name = self.function, fresh_label(self.function)
-        (later,) = self.points.ahead(way)[-1:] or [f"{name}.end"]
-        function.blocks[name] = instructions(
-            *_is_set(f"{name}.gone", _RETURNED), f"br i1 {name}.gone, label {later}, label {way}"
+    def _skip(self, label: str) -> None:
+        """Send them from the start of a block straight to the next point."""
+        blocks = self.function.blocks
+        rest = split(self.function, label, sum(each.op == "phi" for each in blocks[label]))
+        point = self.ahead.get(label, f"{rest}.end")
+        blocks[label][-1:] = instructions(
+            *_is_set(f"{rest}.gone", _RETURNED), f"br i1 {rest}.gone, label {point}, label {rest}"
         )
-        function.blocks[f"{name}.end"] = instructions("ret void")
-        function.blocks[point][-1] = function.blocks[point][-1].replaced({way: name})
-        function.redirect_phis(way, point, name)
+        blocks[f"{rest}.end"] = instructions("ret void")
 
     def _call_roll(self, point: str, condition: str) -> str:
         """Leave if all have returned. Defines the answer: 2 if another has `condition`, or 1."""
@@ -208,21 +194,19 @@ def _gather_failures(
     function.sort_blocks()
     meetings.isolate_collectives(function)
     found = Meetings(function, scope)
-    points = found.place_points(include_sub_groups)
+    ahead = found.place_points(include_sub_groups)
     failures: dict[tuple[str, str], list[str]] = {}
-    votes: set[str] = set()
     for label, ways in found.onward.items():
         for tail in found.detours.intersection(function.blocks[label][-1].labels):
-            if ways and (ahead := points.ahead(ways[0])):
-                failures.setdefault((ahead[-1], tail), []).append(label)
-                votes.update(ahead)
+            if ways and ways[0] in ahead:
+                failures.setdefault((ahead[ways[0]], tail), []).append(label)
     for (point, tail), sources in sorted(failures.items()):
         door = f"{point}.failing{scope}"
         lines = (line.format(door) for line in signal)
         function.blocks[door] = instructions(*lines, f"br label {point}")
         _reroute(function, _copy_tail(function, sources, tail), "unreachable", f"br label {door}")
     function.sort_blocks()
-    return sorted(votes)
+    return sorted({point for point, _ in failures})
 
 
 def _copy_tail(function: Function, sources: Iterable[str], first: str) -> set[str]:

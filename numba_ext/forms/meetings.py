@@ -6,7 +6,7 @@ work-item can skip to the next point and find its group there, without entering 
 """
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from numba_ext.forms import markers
 from numba_ext.forms.prover import doomed_blocks
@@ -16,7 +16,7 @@ from numba_ext.spirv.ssa import Function, Instruction
 
 WORK_GROUP, SUB_GROUP = "2", "3"  # SPIR-V's scopes.
 
-_END = "end"
+_END, _AGAIN = "end", " again"
 _REDUCE = "0"
 
 
@@ -72,7 +72,14 @@ class Meetings:
         )
         self.detours = {*detours, *(doomed_blocks(function) - self.before_collective)}
         self.onward = self._onward()
-        self.varying, self.divergent = self._divergence()
+        # The branches with a way past all collectives, and where that starts.
+        self.exits = {
+            label: way
+            for label in self.before_collective.intersection(self.branches())
+            for way in self.onward[label]
+            if way not in self.before_collective
+        }
+        self.forks, self.divergent = self._divergence()
 
     def _onward(self) -> dict[str, list[str]]:
         return {
@@ -84,99 +91,97 @@ class Meetings:
     def branches(self) -> list[str]:
         return [label for label, targets in self.onward.items() if len(set(targets)) == 2]
 
-    def condition(self, label: str) -> str:
-        return self.function.blocks[label][-1].operands[0]
-
     def _divergence(self) -> tuple[set[str], set[str]]:
-        """The values that may differ within a group, and the blocks that only some may run."""
-        users: dict[str, list[str]] = {name: [] for name in self.function.definitions()}
-        for each in self.function:
-            if each.name and not _agrees(each, self.scope):
-                for name in users.keys() & each.uses:
-                    users[name].append(each.name)
-        flow = {
-            label: [_END] if label in self.together or not targets else targets
-            for label, targets in self.onward.items()
-        }
-        rejoins = graph.immediate_dominators(graph.reverse(flow | {_END: []}), _END)
+        """The branches at which a group may part, and the blocks that only some of it may run."""
+        blocks, users = self.function.blocks, _users(self.function, self.scope)
+        rejoins = self._rejoins()
         varying = {each.name for each in self.function if _differs(each, self.scope)}
+        forks: set[str] = set()
         divergent: set[str] = set()
-        branches = set(self.branches())
         while True:
             varying = graph.reachable(users, varying)
-            if not (found := {label for label in branches if self.condition(label) in varying}):
-                return varying, divergent
-            branches -= found
+            found = {label for label in rejoins if blocks[label][-1].operands[0] in varying} - forks
+            if not found:
+                return forks, divergent
+            forks |= found
             for label in found:
-                stops = {*self.together, rejoins.get(label, _END)}
-                if _END in stops and self._arms_never_rejoin(label):
-                    continue
-                region = graph.reachable(self.onward, self.onward[label], stops.__contains__)
-                divergent |= region - stops
-                bodies = (self.function.blocks[block] for block in region)
-                varying |= {each.name for body in bodies for each in body if each.op == "phi"}
+                region = graph.reachable(self.onward, self.onward[label], rejoins[label].__eq__)
+                divergent |= region - {rejoins[label]}
+                varying |= {each.name for b in region for each in blocks[b] if each.op == "phi"}
 
-    def _arms_never_rejoin(self, branch: str) -> bool:
-        """If so, a valid kernel's whole group takes the same one, whatever the condition."""
-        stops = {*self.together, branch}
-        left, right = (
-            graph.reachable(self.onward, [target], stops.__contains__) - {branch}
-            for target in self.onward[branch]
-        )
-        return left.isdisjoint(right) and not (left & self.ends and right & self.ends)
+    def _rejoins(self) -> dict[str, str]:
+        """Where the arms of each branch come together.
 
-    def place_points(self, include_sub_groups: bool = False) -> "Points":
-        """Find the points, and move each jump or branch among them into a block of its own."""
-        points = self.collectives | (self.lesser - self.divergent if include_sub_groups else set())
-        jumps = set(self._jumps_to_loops(points)) - self.divergent
-        while deciding := self._deciding(points | jumps):
-            jumps |= deciding
-        points |= {split(self.function, label, -1) for label in sorted(jumps)}
-        self.onward = self._onward()
-        return Points(self.onward, points, self.ends)
-
-    def _jumps_to_loops(self, collectives: set[str]) -> Iterator[str]:
-        sources = graph.reverse(self.onward)
-        rank = _ranks(self.onward)
-        for head in rank:
-            latches = [label for label in sources[head] if rank[label] >= rank[head]]
-            if collectives & graph.reachable(sources, latches, head.__eq__):
-                blocks = self.function.blocks
-                yield from (label for label in sources[head] if len(blocks[label][-1].labels) == 1)
-
-    def _deciding(self, points: set[str]) -> set[str]:
-        """The branches, not yet among `points`, that have a say in which point is next."""
-        upcoming = Points(self.onward, points, self.ends).upcoming
+        A branch with a collective in an arm is left out: a valid kernel's group stays whole there.
+        Nor can it part for a round of a loop that holds a collective.
+        """
+        loops = self._loops_around(self.together)
+        flow: dict[str, list[str]] = {_END: []} | {head + _AGAIN: [_END] for head in loops}
+        for label, ways in self.onward.items():
+            staying = [
+                way + _AGAIN if label in loops.get(way, ()) else way
+                for way in ways
+                if way != self.exits.get(label)
+            ]
+            flow[label] = [_END] if label in self.together or not staying else staying
+        after = graph.immediate_dominators(graph.reverse(flow), _END)
         return {
-            label
-            for label in set(self.branches()) - points - self.divergent
-            for left, right in [self.onward[label]]
-            if upcoming[left] != upcoming[right]
-            or (left in self.divergent and len(upcoming[left]) > 1)
+            label: after.get(label, _END).removesuffix(_AGAIN)
+            for label in self.branches()
+            if after.get(label, _END) != _END or label not in self.before_collective
         }
 
+    def _loops_around(self, labels: set[str]) -> dict[str, set[str]]:
+        """By head, the blocks of each loop that holds one of `labels`."""
+        sources = graph.reverse(self.onward)
+        order = graph.postorder(self.onward, [self.function.entry])
+        height = {label: position for position, label in enumerate(order)}
+        latches = {head: [b for b in sources[head] if height[b] <= height[head]] for head in order}
+        loops = {head: graph.reachable(sources, latches[head], head.__eq__) for head in order}
+        return {head: body for head, body in loops.items() if body & labels}
 
-class Points:
-    def __init__(self, onward: dict[str, list[str]], labels: set[str], ends: set[str]) -> None:
-        self.labels = labels
-        self._rank = _ranks(onward)
-        # The points that can come first from the start of each block.
-        self.upcoming: dict[str, set[str]] = {label: set() for label in onward}
-        sources, stops = graph.reverse(onward), (labels | ends) & onward.keys()
+    def place_points(self, include_sub_groups: bool = False) -> dict[str, str]:
+        """The next point from the start of each block that has one. A point is its own."""
+        points = self.collectives | (self.lesser - self.divergent if include_sub_groups else set())
+        jumps: set[str] = set()
+        while more := self._steering(points | jumps) - self.divergent - jumps:
+            jumps |= more
+        points |= {split(self.function, label, -1) for label in sorted(jumps)}
+        self.onward = self._onward()
+        upcoming = self._upcoming(points)
+        return {label: min(ahead) for label in upcoming if (ahead := upcoming[label] - {_END})}
+
+    def _steering(self, points: set[str]) -> set[str]:
+        """The blocks whose last instruction has a say in which of `points` is next."""
+        upcoming = self._upcoming(points)
+        arms = {label: self.onward[label] for label in self.branches()}
+        deciding = {label for label, (x, y) in arms.items() if upcoming[x] != upcoming[y]}
+        heads = self._loops_around(points)
+        return deciding | {
+            label
+            for label, ways in self.function.successors().items()
+            if len(ways) == 1 and ways[0] in heads
+        }
+
+    def _upcoming(self, points: set[str]) -> dict[str, set[str]]:
+        """The points that can come first from the start of each block."""
+        upcoming: dict[str, set[str]] = {label: set() for label in self.onward}
+        sources, stops = graph.reverse(self.onward), (points | self.ends) & self.onward.keys()
         for stop in stops:
             earlier = graph.reachable(sources, sources[stop], stops.__contains__) - stops
             for label in (stop, *earlier):
-                self.upcoming[label].add(stop if stop in labels else _END)
-
-    def ahead(self, label: str) -> list[str]:
-        """The next point from a block, if any. Only under a divergent branch are there several."""
-        return sorted(self.upcoming[label] - {_END}, key=self._rank.__getitem__)
+                upcoming[label].add(stop if stop in points else _END)
+        return upcoming
 
 
-def _ranks(onward: dict[str, list[str]]) -> dict[str, int]:
-    """An order of the blocks in which only the edges that close a loop point backwards."""
-    order = graph.postorder(onward, onward)[::-1]
-    return {label: position for position, label in enumerate(order)}
+def _users(function: Function, scope: str) -> dict[str, list[str]]:
+    """For each value, those that differ between work-items if it does."""
+    users: dict[str, list[str]] = {name: [] for name in function.definitions()}
+    for each in function:
+        if each.name and not _agrees(each, scope):
+            for name in users.keys() & each.uses:
+                users[name].append(each.name)
+    return users
 
 
 def _agrees(each: Instruction, scope: str) -> bool:

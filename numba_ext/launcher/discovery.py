@@ -27,6 +27,8 @@ def offer_default_device() -> None:
     The OpenCL loader reads the variable when a device is first asked for, and loads these
     drivers in addition to the system's. A user's own setting stands.
     """
+    # PoCL's default way of running a work-group miscompiles barriers under conditions.
+    os.environ.setdefault("POCL_WORK_GROUP_METHOD", "cbs")
     if driver := _wheel_driver():
         os.environ.setdefault("OCL_ICD_FILENAMES", str(driver))
     elif not dpctl.get_num_devices():

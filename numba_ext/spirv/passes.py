@@ -26,8 +26,8 @@ def tidy(module: str) -> Function:
 
 
 def simplify_loops(function: Function) -> Function:
-    """Give each loop one jump that enters it, and one edge that repeats it."""
-    return _run(function.module_text(), "loop_simplify")
+    """Give each loop one jump that enters it, and one that repeats it. Neither is a branch."""
+    return _run(function.module_text(), "loop_simplify", "break_critical_edges")
 
 
 def repair_dominance(function: Function) -> Function:

@@ -149,6 +149,17 @@ for _receiver, _emitters in _METHODS.items():
         method(_receiver, _name)(_emit)
 
 
+def _other_launch(name: str, cg: Codegen, _: Value) -> Value:
+    remedy = "a Range, not an NdRange" if cg.has_groups else "an NdRange, not a Range"
+    raise Refusal(f"{name}() needs a launch over {remedy}", TypeError)
+
+
+for _name in _METHODS[Item]:
+    attribute(NdItem, _name)(partial(_other_launch, _name))
+for _name in (*_METHODS[NdItem], "get_sub_group"):
+    attribute(Item, _name)(partial(_other_launch, _name))
+
+
 @attribute(WorkItem | Group, "dimensions")
 def _dimensions(cg: Codegen, _: Value) -> Value:
     return Constant(cg.ndim)
