@@ -31,6 +31,17 @@ def _signed_bool_to_float(each: Instruction) -> list[str] | None:
     return [f"{each.name} = select i1 {each.operands[0]}, {each.type} -1.0, {each.type} 0.0"]
 
 
+def _narrow_zero_extension(each: Instruction) -> list[str] | None:
+    """The back end turns a `zext` of a `trunc` into a mask, but forgets to narrow the operand."""
+    if each.op != "zext" or each.type == "i64" or each.types == ["i1"]:
+        return None
+    name, (source,) = each.name, each.types
+    return [
+        f"{name}.signed = sext {source} {each.operands[0]} to {each.type}",
+        f"{name} = and {each.type} {name}.signed, {2 ** int(source[1:]) - 1}",
+    ]
+
+
 def _bool_arithmetic(each: Instruction) -> list[str] | None:
     """SPIR-V's booleans have no order and no arithmetic."""
     name, op = each.name, each.op
@@ -110,6 +121,7 @@ def _freeze(each: Instruction) -> list[str] | None:
 
 _RULES: tuple[Callable[[Instruction], list[str] | None], ...] = (
     _signed_bool_to_float,
+    _narrow_zero_extension,
     _bool_arithmetic,
     _nan_propagating_extreme,
     _checked_arithmetic,

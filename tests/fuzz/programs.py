@@ -317,6 +317,7 @@ def generate(seed):
     source = _Writer(rng, kinds).kernel()
     data = [guarded(_data(rng, np.dtype(rng.choice(NARROW))), rng)]
     data += [guarded(_data(rng, np.dtype(kind)), rng) for kind in kinds[1:]]
-    outputs = [np.zeros((ITEMS, SLOTS), kind) for kind in kinds]
     scalars = rng.randint(-3, 12), rng.randint(0, 3), rng.randint(-8, 8) / 4
+    stored = rng.choice(("int64", "int64", "uint32", *NARROW))
+    outputs = [np.zeros((ITEMS, SLOTS), kind) for kind in (stored, *kinds[1:])]
     return Case(source, [Launch((ITEMS,), (*scalars, *data, *outputs))])

@@ -27,6 +27,25 @@ def test_a_loop_too_long_for_a_short_jump_is_unrolled(launch):
     assert_like_python(launch, namespace["function"])
 
 
+def test_an_integer_cast_twice_and_stored_in_a_third_width(launch):
+    kinds = (np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint32, np.int64)
+
+    @nx.kernel
+    def recast(item, a, outs):
+        i = item.get_id(0)
+        for out in outs:
+            for p, first in enumerate(kinds):
+                for q, second in enumerate(kinds):
+                    out[p, q, i] = second(first(a[i]))
+
+    a = np.array([-1, 200, 40_000, 0x1234_5678_9ABC_DEF0, -0x0FED_CBA9_8765_4321])
+    outs = tuple(np.zeros((7, 7, 5), kind) for kind in kinds[::2])
+    launch(recast, nx.Range(5), a, outs)
+    expected = np.array([[a.astype(first).astype(second) for second in kinds] for first in kinds])
+    for out in outs:
+        np.testing.assert_array_equal(out, expected.astype(out.dtype))
+
+
 def stored_chain(item, a, out, margin):
     i = item.get_id(0)
     inside = i >= 3 and a[i] >= 0 and i < len(a) - margin
