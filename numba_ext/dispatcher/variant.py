@@ -4,15 +4,15 @@ import threading
 from collections.abc import Callable
 from typing import NamedTuple
 
-from numba_ext.forms import form
+from numba_ext.forms import form, tuning
 from numba_ext.forms.form import Form
 from numba_ext.forms.program import Program
 from numba_ext.forms.prover import Claims
 from numba_ext.target.captures import Captures
 from numba_ext.target.compiler import Job
 
-# A variant with this many forms gets no more for speed, only those that safety requires.
-MAX_TUNED_FORMS = 4
+# With so many forms a variant gets no more with pins, and then none but those that safety needs.
+_PINNED_FORMS, _TUNED_FORMS = 3, 6
 
 
 class Variant:
@@ -29,16 +29,20 @@ class Variant:
         self._lock = threading.Lock()
 
     def form_for(self, proven: Claims, worth_tuning: bool) -> Form:
-        """A form that claims nothing but what is `proven`: if it pays, all of that."""
+        """A form that claims nothing but what is `proven`: if it pays, all of that.
+
+        Later forms claim less and less, so that new shapes soon stop causing builds.
+        """
         with self._lock:
-            fitting = (each for each in self._forms if each.claims <= proven)
-            best = max(fitting, key=lambda each: len(each.claims), default=None)
-            may_tune = len(self._forms) < MAX_TUNED_FORMS
-            if best and (best.claims == proven or not (worth_tuning and may_tune)):
-                return best
-            if not may_tune:  # Claim less and less, so that the forms come to an end.
-                proven = proven.intersection(*(each.claims for each in self._forms))
-            self._forms.append(built := self.build(self.program, proven))
+            wanted = proven if worth_tuning else tuning.essential(proven)
+            if len(self._forms) >= _PINNED_FORMS:
+                wanted = tuning.without_pins(wanted)
+            if len(self._forms) >= _TUNED_FORMS:
+                wanted = wanted.intersection(*(each.claims for each in self._forms))
+            fitting = [each for each in self._forms if each.claims <= proven]
+            if good := [each for each in fitting if each.claims >= wanted or not worth_tuning]:
+                return max(good, key=lambda each: len(each.claims))
+            self._forms.append(built := self.build(self.program, wanted))
             return built
 
     def shown_form(self) -> Form:

@@ -59,8 +59,6 @@ class _Expander:
             self.divide(each)
         elif each.detail == markers.ADVANCE:
             self.advance(each)
-        elif self.holds(each, prover.IS_ONE):
-            self.substitutes[each.name] = "1"
         else:
             self.function.blocks[self.label].append(each)
 

@@ -10,7 +10,7 @@ from numba_ext.spirv.ssa import Function, Instruction, instructions
 ENTRY_POINT = "kernel"
 
 # SPIR-V allows 255 parameters, and every OpenCL device has room for 128.
-MAX_PARAMETERS = 255
+_MAX_PARAMETERS = 255
 _PORTABLE_PARAMETERS = 128
 _SPILLABLE = ("offset", "shape", "stride", "value", "real", "imag", "derived")
 _GLOBAL = "ptr addrspace(1)"
@@ -52,19 +52,19 @@ def skip_padding(function: Function, ndim: int) -> None:
     }
 
 
-def read_ids(function: Function, ndim: int) -> None:
+def read_ids(function: Function, ndim: int, with_offsets: bool) -> None:
     for body in function.blocks.values():
-        body[:] = [new for each in body for new in _read_id(each, ndim)]
+        body[:] = [new for each in body for new in _read_id(each, ndim, with_offsets)]
 
 
-def _read_id(each: Instruction, ndim: int) -> list[Instruction]:
+def _read_id(each: Instruction, ndim: int, with_offsets: bool) -> list[Instruction]:
     if each.detail not in _IDS:
         return [each]
     builtin, offset = _IDS[each.detail]
     name, dimension = each.name, int(each.operands[0])
     # SYCL's fastest-moving dimension is its last, SPIR-V's its first.
     call = f"call spir_func i64 @{mangle(builtin, ['i32'])}(i32 {ndim - 1 - dimension})"
-    if offset is None:
+    if offset is None or not with_offsets:
         return instructions(f"{name} = {call}")
     return instructions(
         f"{name}.own = {call}",
@@ -97,7 +97,7 @@ def spill_numbers(function: Function) -> tuple[Parameter, ...]:
     return tuple(spilled)
 
 
-def take_parameters(function: Function) -> tuple[Parameter, ...]:
+def take_parameters(function: Function, kernel: str) -> tuple[Parameter, ...]:
     """Replace every read of an input by a parameter."""
     names: dict[Parameter, str] = {}
     substitutes = {}
@@ -105,13 +105,24 @@ def take_parameters(function: Function) -> tuple[Parameter, ...]:
         if source := Input.read_by(each):
             parameter = Parameter(source, each.type)
             substitutes[each.name] = names.setdefault(parameter, _name(parameter))
+    if len(names) > _MAX_PARAMETERS:
+        raise ValueError(
+            f"{kernel}() needs {8 * len(names)} bytes of parameters, 8 for each array, "
+            f"but a device's limit is {8 * _MAX_PARAMETERS}"
+        )
     function.substitute(substitutes)
     return tuple(names)
 
 
-def header(parameters: tuple[Parameter, ...]) -> str:
-    declared = ", ".join(f"{each.kind} {_name(each)}" for each in parameters)
-    return f"define spir_kernel void @{ENTRY_POINT}({declared})"
+def header(
+    parameters: tuple[Parameter, ...], unaliased: frozenset[Input], unvectorized: bool
+) -> str:
+    declared = ", ".join(
+        f"{each.kind}{' noalias' * (each.source in unaliased)} {_name(each)}" for each in parameters
+    )
+    # Told that a kernel is written in vectors, Intel's CPU driver does not vectorise it again.
+    hint = " !vec_type_hint !{<4 x float> undef, i32 0}" * unvectorized
+    return f"define spir_kernel void @{ENTRY_POINT}({declared}){hint}"
 
 
 def _name(parameter: Parameter) -> str:

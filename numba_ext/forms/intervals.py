@@ -172,6 +172,22 @@ def minuend(bits: int, x: Interval, other: Interval, rest: Interval) -> Interval
     return addend(bits, x, (-other[1], -other[0]), rest)
 
 
+def on_grid(x: Interval, counter: Interval, start: Interval, step: Interval) -> Interval | None:
+    """The part of `x` that a counter can hit, if `counter` holds all its values."""
+    if start[0] != start[1] or step[0] != step[1] or not step[0]:
+        return x
+    if add(64, counter, step) is WRAPPED:
+        return x
+    size = abs(step[0])
+    return clip(x, x[0] + (start[0] - x[0]) % size, x[1] - (x[1] - start[0]) % size)
+
+
+def gap(least: int, x: Interval, y: Interval) -> Interval | None:
+    """`x - y` in 64 bits, where `x` is known to exceed `y` by at least `least`."""
+    difference = sub(64, x, y)
+    return difference if difference is WRAPPED else clip(difference, least, difference[1])
+
+
 def widen(old: Interval, new: Interval, bits: int) -> Interval:
     """Jump ahead of a bound that keeps moving, in steps that leave room for arithmetic."""
     smallest, largest = whole(bits)

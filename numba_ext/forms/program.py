@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from numba_ext.forms import derived, markers, precision, simplify
+from numba_ext.forms import derived, loops, markers, precision, simplify
 from numba_ext.forms.markers import Input
 from numba_ext.forms.prover import Prover
 from numba_ext.forms.sites import Location, Site
@@ -67,11 +67,14 @@ class Program:
         inputs = {source for each in function if (source := Input.read_by(each))}
         inputs.update(*map(derived.inputs_of, self.derived))
         callees = {each.detail for each in function}
+        written = frozenset(_written_arguments(function))
         return Traits(
+            inputs=frozenset(inputs),
             reads_groups=bool(callees & {markers.LOCAL_ID, markers.GROUP_ID})
             or any(source.kind in _GROUP_INPUTS for source in inputs),
             prints=markers.PRINT in callees,
-            written=frozenset(_written_arguments(function)),
+            written=written,
+            unaliasable=_unaliasable(function, written),
             private_bytes=sum(_size(each.detail) for each in function if each.op == "alloca"),
         )
 
@@ -83,10 +86,26 @@ class Program:
 
 @dataclass(frozen=True)
 class Traits:
+    inputs: frozenset[Input]
     reads_groups: bool
     prints: bool
     written: frozenset[int]  # The arrays, by argument number, that the kernel may write to.
+    unaliasable: frozenset[Input]  # The arrays of which it pays to know that they are apart.
     private_bytes: int
+
+
+def _unaliasable(function: Function, written: frozenset[int]) -> frozenset[Input]:
+    """Only a loop gains from it. And `noalias` would let writes move across a barrier."""
+    if not loops.find(function):
+        return frozenset()
+    names = (demangle(each.detail) or "" for each in function)
+    shares = any(name.startswith(("Atomic", "Group")) or "Barrier" in name for name in names)
+    return frozenset(
+        source
+        for each in function
+        if (source := Input.read_by(each)) and each.type == "ptr addrspace(1)"
+        if source.kind == "table" or not (shares and source.number in written)
+    )
 
 
 def _written_arguments(function: Function) -> Iterator[int]:

@@ -17,7 +17,6 @@ IN_BOUNDS = "in bounds"
 NOT_NEGATIVE = "not negative"
 NO_OVERFLOW = "no overflow"
 FITS_32_BITS = "fits 32 bits"
-IS_ONE = "is one"
 # What can be claimed of a block that ends in a branch: it does not take the way to a failure.
 NEVER_FAILS = "never fails"
 
@@ -78,9 +77,6 @@ class Prover:
             goal(FITS_32_BITS, lambda x, y: max(x[1], y[1]) < 2**31, *each.operands)
         elif each.detail == markers.ADVANCE:
             goal(NO_OVERFLOW, _sum_fits, *each.operands[:2])
-        elif (source := Input.read_by(each)) and source.kind == "stride":
-            term = self._ranges.system.input(source)
-            self.goals.append(Goal((each.name, IS_ONE), (1, 1).__eq__, (term,), term))
 
 
 def _in_bounds(marker: str, guarded: bool, index: Interval, extent: Interval) -> bool:

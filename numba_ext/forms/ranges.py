@@ -64,7 +64,9 @@ class Ranges:
             if each.op == "phi"
         }
         self._terms: dict[str, int] = {}
-        self._less: dict[tuple[str, str], int] = {}
+        self._at_birth: dict[str, int] = {}
+        # For pairs that a guard has compared, the least by which the second exceeds the first.
+        self._gaps: dict[tuple[str, str], int] = {}
         self._trail: list[tuple[dict[Any, int], object, int | None]] = []
         self._merges = {
             each.name: self.system.merge(_BITS[each.type])
@@ -85,7 +87,8 @@ class Ranges:
             for each in function.blocks[label]:
                 yield label, each
                 if each.type in _BITS:
-                    self._terms[each.name] = self._derive(each, _HINDSIGHT)
+                    term = self._derive(each, _HINDSIGHT)
+                    self._terms[each.name] = self._at_birth[each.name] = term
             self._feed_phis(label)
 
     def term(self, value: str, kind: str = "i64", hindsight: int = _HINDSIGHT) -> int:
@@ -101,7 +104,7 @@ class Ranges:
 
     def is_less(self, left: str, right: str) -> bool:
         """Whether a guard says so about these very values."""
-        return (left, right) in self._less
+        return self._gaps.get((left, right)) == 1
 
     @contextmanager
     def along(self, source: str, target: str) -> Iterator[None]:
@@ -148,6 +151,10 @@ class Ranges:
 
         if each.op == "phi":
             return self._merges[each.name]
+        if each.op == "sub" and bits == 64:
+            least = self._gaps.get((each.operands[1], each.operands[0]))
+            if least is not None:
+                return system.apply(_bound(intervals.gap, least), *operands())
         if operation := intervals.BINARY.get(each.op) or _MARKERS.get(each.detail):
             return system.apply(_bound(operation, bits), *operands())
         if each.op == "select":
@@ -238,9 +245,27 @@ class Ranges:
                 _bound(intervals.given, relation), terms[side], terms[1 - side]
             )
             self.reached = self.system.apply(_first, self.reached, term)
-            if relation == "slt":
-                self._learn(self._less, (value, other), term)
-            self._narrow(value, term)
+            if relation in ("slt", "sle") and not self.is_less(value, other):
+                self._learn(self._gaps, (value, other), int(relation == "slt"))
+            self._narrow(value, self._on_grid(value, term))
+
+    def _on_grid(self, value: str, term: int) -> int:
+        """A counter that moves in equal steps stops short of its bound, as in a tiled loop."""
+        each = self._definitions.get(value)
+        if not each or each.op != "phi" or each.type != "i64" or len(each.operands) != 2:
+            return term
+        for start, moved in (each.operands, each.operands[::-1]):
+            move = self._definitions.get(moved)
+            is_step = move and (move.op == "add" or move.detail == markers.ADVANCE)
+            if move and is_step and move.operands[0] == value and move.operands[1] != "1":
+                fixed = [self._fixed(operand) for operand in (start, move.operands[1])]
+                return self.system.apply(intervals.on_grid, term, self._merges[value], *fixed)
+        return term
+
+    def _fixed(self, value: str) -> int:
+        """A term for all that a value ever is: the guards here say nothing of earlier rounds."""
+        whole = self.system.constant(intervals.whole(64))
+        return self._at_birth.get(value, whole) if value in self._definitions else self.term(value)
 
     def _narrow(self, value: str, term: int) -> None:
         """Record a tighter term for a value, and for what it is an offset of."""

@@ -8,6 +8,7 @@ from numba_ext.spirv.mangling import demangle
 from numba_ext.spirv.ssa import BINARY, CASTS, Function, Instruction
 
 _PURE_OPS = BINARY | CASTS | {"icmp", "fcmp", "select", "fneg", "getelementptr"}
+_ADDRESS_OPS = ("add", "sub", "mul", "getelementptr")
 _PURE_MARKERS = (*markers.IDS, markers.FLOOR_DIVIDE, markers.MODULO, markers.ADVANCE)
 _UNDEFINED = re.compile(r"\b(?<![%@.])(undef|poison)\b(?!\.)")
 
@@ -76,3 +77,27 @@ def drop_unused(function: Function) -> None:
     )
     for body in function.blocks.values():
         body[:] = [each for each in body if each.name in needed or not removable(each)]
+
+
+def compute_early(function: Function) -> None:
+    """Move address arithmetic up to where its operands are known.
+
+    Behind a check, it would meet a failed item's path in a phi, and the driver could no longer
+    see that neighbouring items access neighbouring elements.
+    """
+    function.sort_blocks()
+    rank = {label: position for position, label in enumerate(function.blocks)}
+    homes: dict[str, str] = {}
+    for label, body in function.blocks.items():
+        staying = []
+        for each in body:
+            home = label
+            if each.op in _ADDRESS_OPS or each.detail in markers.IDS or markers.Input.read_by(each):
+                places = (homes[name] for name in each.uses)
+                home = max(places, key=rank.__getitem__, default=function.entry)
+            homes[each.name] = home
+            if home == label:
+                staying.append(each)
+            else:
+                function.blocks[home].insert(-1, each)
+        body[:] = staying

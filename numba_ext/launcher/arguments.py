@@ -105,6 +105,21 @@ def as_device_array(value: Any) -> Any:
     return array
 
 
+def are_apart(leaves: Leaves, written: frozenset[int]) -> bool:
+    """Whether no written array lies in memory that another array of the launch also views."""
+    spans = [
+        (start := (memory := leaf.usm_data)._pointer, start + memory.nbytes, number)
+        for number, leaf in enumerate(leaves)
+        if type(leaf) is tensor.usm_ndarray
+    ]
+    for start, end, number in spans:
+        if number in written:
+            for other_start, other_end, other in spans:
+                if start < other_end and other_start < end and other != number:
+                    return False
+    return True
+
+
 def leaf_names(arguments: Mapping[str, Any]) -> Iterator[str]:
     """How the user would spell each flattened argument."""
     for name, value in arguments.items():

@@ -11,6 +11,7 @@ from pathlib import Path
 import dpctl
 
 from numba_ext.errors import NoDeviceError
+from numba_ext.launcher import drivers
 
 NO_DEVICE = (
     "no SYCL device was found. For the CPU on x86-64, `pip install intel-opencl-rt`; "
@@ -18,7 +19,7 @@ NO_DEVICE = (
     "any dpnp array, and check with `python -m numba_ext`"
 )
 
-_DRIVER = "libintelocl.so"
+_WHEEL, _DRIVER = "intel-opencl-rt", "libintelocl.so"
 
 
 def offer_default_device() -> None:
@@ -27,10 +28,12 @@ def offer_default_device() -> None:
     The OpenCL loader reads the variable when a device is first asked for, and loads these
     drivers in addition to the system's. A user's own setting stands.
     """
-    # PoCL's default way of running a work-group miscompiles barriers under conditions.
-    os.environ.setdefault("POCL_WORK_GROUP_METHOD", "cbs")
+    drivers.correct_pocl()
     if driver := _wheel_driver():
-        os.environ.setdefault("OCL_ICD_FILENAMES", str(driver))
+        offered = os.environ.setdefault("OCL_ICD_FILENAMES", str(driver)).split(os.pathsep)
+        is_offered = any(Path(each).resolve() == driver for each in offered)
+        if is_offered and metadata.version(_WHEEL).startswith(drivers.INTEL_RELEASE):
+            drivers.correct_intel(driver)
     elif not dpctl.get_num_devices():
         warnings.warn(NO_DEVICE, RuntimeWarning, stacklevel=2)
 
@@ -51,7 +54,7 @@ def _advise_after_crash() -> None:
 
 def _wheel_driver() -> Path | None:
     with suppress(metadata.PackageNotFoundError):
-        for file in metadata.files("intel-opencl-rt") or ():
+        for file in metadata.files(_WHEEL) or ():
             if file.name == _DRIVER:
                 return Path(str(file.locate())).resolve()
     return None

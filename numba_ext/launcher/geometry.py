@@ -49,6 +49,12 @@ def largest_dividing_group(extents: Sizes, limits: GroupLimits) -> Sizes:
     return max(groups, key=lambda group: (math.prod(group), group[::-1]))
 
 
+def in_one_piece(extents: Sizes, group: Sizes) -> list[int] | None:
+    """The range rounded up to whole work-groups, if one submission can take it."""
+    padded = list(map(_round_up, extents, group))
+    return padded if math.prod(padded) <= MAX_ITEMS_AT_ONCE else None
+
+
 def submissions(extents: Sizes, group: Sizes) -> Iterator[Submission]:
     """Boxes of whole work-groups that cover the range."""
     padded = list(map(_round_up, extents, group))

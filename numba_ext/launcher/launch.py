@@ -38,7 +38,7 @@ def prepare(kernel: Dispatcher, space: IndexSpace, values: tuple[Any, ...]) -> t
     key = tuple(parts)
     if family := kernel.plans.get(key):
         plan = family.plans.get(tuple([exact_key(leaves[leaf]) for leaf in family.decisive]))
-        if plan and not plan.variant.captures.changed():
+        if plan and plan.suits(leaves):
             kernel.count_hit(plan.variant)
             return plan, leaves
     named = dict(

@@ -9,10 +9,11 @@ import dpctl
 import dpctl.memory
 import numpy as np
 
-from numba_ext.forms import derived
+from numba_ext.forms import derived, tuning
 from numba_ext.forms.entry import Parameter
 from numba_ext.forms.markers import Input
 from numba_ext.forms.program import Program
+from numba_ext.forms.prover import Claims
 from numba_ext.kernel_api import LocalAccessor
 from numba_ext.launcher.arguments import Leaves
 from numba_ext.launcher.geometry import Sizes
@@ -54,6 +55,13 @@ class Inputs:
         sizes = {"global_size": extent, "local_size": size, "group_count": extent // size}
         value = sizes.get(kind, 0)  # The offsets are zero unless the launch is split.
         return lambda _: value
+
+    def pins(self, leaves: Leaves) -> Claims:
+        def is_local(source: Input) -> bool:
+            return source.kind == "shape" and isinstance(leaves[source.number], LocalAccessor)
+
+        inputs = ((source, is_local(source)) for source in self.program.traits.inputs)
+        return tuning.pins(inputs, lambda source: self.reader(source)(leaves))
 
     def packer(self, parameter: Parameter) -> Reader:
         source, leaf = parameter.source, parameter.source.number

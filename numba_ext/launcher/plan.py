@@ -9,7 +9,9 @@ import dpctl
 import dpctl.utils
 
 from numba_ext.dispatcher.variant import Variant
+from numba_ext.forms import tuning
 from numba_ext.forms.program import Program
+from numba_ext.forms.prover import Claims
 from numba_ext.kernel_api import NdRange, Range
 from numba_ext.launcher import arguments, device, geometry, limits, mailbox, packing
 from numba_ext.launcher.arguments import Leaves
@@ -54,12 +56,8 @@ class Plan:
         inputs = self._build(space, leaves)
         self.group = list(inputs.group)
         self._lay_out(inputs, leaves)
-        self._whole = None
-        if (
-            math.prod(map(sum, zip(self.extents, self.group, strict=True))) < 2**31
-            and not self.is_empty
-        ):
-            ((_, self._whole),) = geometry.submissions(self.extents, inputs.group)
+        self._whole = None if self.is_empty else geometry.in_one_piece(self.extents, inputs.group)
+        self._needs_apart = tuning.APART in self.form.claims
 
     def _build(self, space: IndexSpace, leaves: Leaves) -> Inputs:
         """The kernel's own limit on work-groups is known only once it is built."""
@@ -69,14 +67,30 @@ class Plan:
             inputs = Inputs(program, self.extents, work_group(program, space, target, most))
             limits.check_group(program, inputs.group, target)
             self.values = {each: inputs.reader(each)(leaves) for each in program.prover.inputs}
-            worth_tuning = math.prod(self.extents) >= _WORTH_TUNING
-            self.form = self.variant.form_for(program.prover.prove(self.values), worth_tuning)
+            claims = program.prover.prove(self.values) | self._tuning_claims(inputs, leaves)
+            self.form = self.variant.form_for(claims, math.prod(self.extents) >= _WORTH_TUNING)
             limits.check_form(program, self.form, leaves, target)
             self.kernel = device.built_kernel(self.form, self.queue)
             if math.prod(inputs.group) <= (most := limits.largest_group(program, self.kernel)):
                 return inputs
             if isinstance(space, NdRange):
                 raise limits.group_too_large(program, inputs.group, most, "this kernel's")
+
+    def _tuning_claims(self, inputs: Inputs, leaves: Leaves) -> Claims:
+        holds = {
+            tuning.UNROLLED: True,
+            tuning.IN_ONE_PIECE: geometry.in_one_piece(self.extents, inputs.group) is not None,
+            tuning.APART: self.program.traits.unaliasable and self._are_apart(leaves),
+        }
+        return inputs.pins(leaves) | {claim for claim in holds if holds[claim]}
+
+    def _are_apart(self, leaves: Leaves) -> bool:
+        return arguments.are_apart(leaves, self.program.traits.written)
+
+    def suits(self, leaves: Leaves) -> bool:
+        """Whether the plan holds for a later launch with its key."""
+        is_safe = not self._needs_apart or self._are_apart(leaves)
+        return is_safe and not self.variant.captures.changed()
 
     def _lay_out(self, inputs: Inputs, leaves: Leaves) -> None:
         self._template: list[Any] = []

@@ -29,6 +29,7 @@ _HEAD = re.compile(
     r"|fast|nnan|ninf|nsz|arcp|contract|afn|reassoc) )*)(.*)"
 )
 _SCALAR_TYPE = re.compile(r"ptr addrspace\(\d+\)|\w+")
+_ATTACHMENTS = re.compile(r"( #\d+)?(, ![\w.]+ !\d+)*$")
 _BRACKETS = re.compile(r"[][(){}<>,]")
 
 
@@ -190,7 +191,7 @@ class Function:
         block: list[Instruction] = []
         for line in _QUOTED_LOCAL.sub(_plain_name, module).splitlines():
             if line.startswith("  "):
-                block.append(Instruction(re.sub(r" #\d+$", "", line.strip())))
+                block.append(Instruction(_ATTACHMENTS.sub("", line.strip())))
             elif line.startswith("@"):
                 function.variables.append(line)
             elif label := _LABEL.match(line):

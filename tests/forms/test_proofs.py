@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import numba_ext as nx
-from numba_ext.forms import form
+from numba_ext.spirv.emitter import helper
 
 N = 300
 
@@ -132,10 +132,14 @@ def test_boundscheck_false_keeps_no_index_check_but_still_wraps():
     assert "Atomic" not in gather.inspect_llvm(gather.signatures[0])
 
 
-def test_new_shapes_build_nothing_new(monkeypatch):
-    built = []
-    build = form.build
-    monkeypatch.setattr(form, "build", lambda *args: built.append(args) or build(*args))
+@pytest.fixture
+def built(monkeypatch):
+    modules, emit = [], helper.emit
+    monkeypatch.setattr(helper, "emit", lambda text: modules.append(text) or emit(text))
+    return modules
+
+
+def test_new_shapes_build_nothing_new(built):
     kernel = nx.kernel(guarded_helper)
     for n in range(N, N + 2000, 97):
         a, out = dpnp.ones(n), dpnp.zeros(n)
