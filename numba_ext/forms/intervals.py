@@ -182,6 +182,26 @@ def on_grid(x: Interval, counter: Interval, start: Interval, step: Interval) -> 
     return clip(x, x[0] + (start[0] - x[0]) % size, x[1] - (x[1] - start[0]) % size)
 
 
+def after_rounds(start: Interval, step: Interval, counter: Interval, first: Interval) -> Interval:
+    """A variable that has had a step added for each time that a counter went up from `first`."""
+    return add(64, start, mul(64, step, (0, max(counter[1] - first[0], 0))))
+
+
+def weighted_sum(factors: tuple[int, ...], *values: Interval) -> Interval:
+    total = (0, 0)
+    for factor, value in zip(factors, values, strict=True):
+        total = add(64, total, mul(64, value, (factor, factor)))
+    return total
+
+
+def dividend(x: Interval, divisor: Interval, quotient: Interval) -> Interval | None:
+    """The part of `x` for which `x // divisor` can lie in `quotient`."""
+    if divisor[0] <= 0:
+        return x
+    low, high = _corners(int.__mul__, (quotient[0], quotient[1] + 1), divisor)
+    return clip(x, low, high - 1)
+
+
 def gap(least: int, x: Interval, y: Interval) -> Interval | None:
     """`x - y` in 64 bits, where `x` is known to exceed `y` by at least `least`."""
     difference = sub(64, x, y)

@@ -7,7 +7,7 @@ from numba_ext.spirv import graph, passes
 from numba_ext.spirv.mangling import demangle
 from numba_ext.spirv.ssa import Function, Instruction
 
-_MAX_UNROLLED_SIZE = 1000
+_MAX_UNROLLED_SIZE = 1600
 _FLOAT_OPS = ("fadd", "fsub", "fmul", "fdiv")
 
 

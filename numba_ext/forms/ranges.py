@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any
 
-from numba_ext.forms import intervals, markers
+from numba_ext.forms import intervals, markers, relations
 from numba_ext.forms.equations import System
 from numba_ext.forms.intervals import Interval, Operation
 from numba_ext.forms.markers import Input
@@ -73,6 +73,8 @@ class Ranges:
             for each in function
             if each.op == "phi" and each.type in _BITS
         }
+        self._followers = relations.Followers(function, self._definitions)
+        self._steps = {name: self.system.merge(64) for name in self._followers.found}
 
     def walk(self) -> Iterator[tuple[str, Instruction]]:
         function = self._function
@@ -90,6 +92,11 @@ class Ranges:
                     term = self._derive(each, _HINDSIGHT)
                     self._terms[each.name] = self._at_birth[each.name] = term
             self._feed_phis(label)
+        for name, merge in self._steps.items():
+            step = self._followers.step(self._followers.found[name][0], self.system, self._fixed)
+            assert step is not None
+            self.system.feed(merge, step)
+            self.system.feed(merge, self.system.constant((0, 0)))  # Before the first round.
 
     def term(self, value: str, kind: str = "i64", hindsight: int = _HINDSIGHT) -> int:
         if value not in self._terms:
@@ -97,7 +104,8 @@ class Ranges:
             whole = intervals.whole(_BITS[kind])
             return self.system.constant(whole if number is None else (number, number))
         term, definition = self._terms[value], self._definitions[value]
-        if hindsight and (definition.op in intervals.BINARY or definition.detail in _MARKERS):
+        is_arithmetic = definition.op in intervals.BINARY or definition.detail in _MARKERS
+        if hindsight and (is_arithmetic or value in self._steps):
             again = self._derive(definition, hindsight - 1)
             return term if again == term else self.system.apply(_both, again, term)
         return term
@@ -150,11 +158,10 @@ class Ranges:
                 yield self.term(value, kind, hindsight)
 
         if each.op == "phi":
-            return self._merges[each.name]
-        if each.op == "sub" and bits == 64:
-            least = self._gaps.get((each.operands[1], each.operands[0]))
-            if least is not None:
-                return system.apply(_bound(intervals.gap, least), *operands())
+            return self._follower(each.name, hindsight)
+        if each.op in ("add", "sub") and bits == 64 and (term := self._related(each, hindsight)):
+            plain = system.apply(_bound(intervals.BINARY[each.op], bits), *operands())
+            return system.apply(_both, term, plain)
         if operation := intervals.BINARY.get(each.op) or _MARKERS.get(each.detail):
             return system.apply(_bound(operation, bits), *operands())
         if each.op == "select":
@@ -174,6 +181,29 @@ class Ranges:
         if (source := Input.read_by(each)) and source.kind != "derived":
             return system.input(source)
         return system.constant(intervals.whole(bits))
+
+    def _follower(self, name: str, hindsight: int) -> int:
+        if name not in self._steps or self._followers.found[name][1].name not in self._terms:
+            return self._merges[name]
+        variable, counter = self._followers.found[name]
+        values = variable.start, counter.name, counter.start
+        start, *rounds = (self.term(value, "i64", hindsight) for value in values)
+        moved = self.system.apply(intervals.after_rounds, start, self._steps[name], *rounds)
+        return self.system.apply(_both, moved, self._merges[name])
+
+    def _related(self, each: Instruction, hindsight: int) -> int | None:
+        """A second term for a sum whose operands are not independent."""
+        operation: Operation
+        least = self._gaps.get((each.operands[1], each.operands[0])) if each.op == "sub" else None
+        if factors := relations.cancelled_sum(each, self._definitions):
+            operation, values = _bound(intervals.weighted_sum, tuple(factors.values())), [*factors]
+        elif division := relations.as_remainder(each, self._definitions):
+            operation, values = _bound(intervals.modulo, 64), division
+        elif least is not None:
+            operation, values = _bound(intervals.gap, least), each.operands
+        else:
+            return None
+        return self.system.apply(operation, *(self.term(v, "i64", hindsight) for v in values))
 
     def _arm(self, select: Instruction, outcome: bool) -> int:
         with self._temporarily():
@@ -215,6 +245,14 @@ class Ranges:
         else:
             for part, holds in _implied(each, outcome):
                 self._assume(part, holds, depth - 1)
+            if each.op == ("or" if outcome else "and"):
+                ways = [self._reached_if(part, outcome, depth - 1) for part in each.operands]
+                self.reached = self.system.apply(intervals.union, *ways)
+
+    def _reached_if(self, condition: str, outcome: bool, depth: int) -> int:
+        with self._temporarily():
+            self._assume(condition, outcome, depth)
+            return self.reached
 
     def _assume_way_in(self, phi: Instruction, outcome: bool, depth: int) -> None:
         """If a stored `and` or `or` gets this outcome on one path only, that path's guards held."""
@@ -247,6 +285,13 @@ class Ranges:
             self.reached = self.system.apply(_first, self.reached, term)
             if relation in ("slt", "sle") and not self.is_less(value, other):
                 self._learn(self._gaps, (value, other), int(relation == "slt"))
+            bound = self._definitions.get(other)
+            if relation == "slt" and bound and (bound.op, bound.operands[1:]) == ("add", ["1"]):
+                self._learn(
+                    self._gaps,
+                    (value, bound.operands[0]),
+                    int(self.is_less(value, bound.operands[0])),
+                )
             self._narrow(value, self._on_grid(value, term))
 
     def _on_grid(self, value: str, term: int) -> int:
@@ -280,6 +325,9 @@ class Ranges:
                     operation = _bound(solve, _BITS[each.type])
                     part = self.system.apply(operation, terms[side], terms[1 - side], term)
                     self._learn(self._terms, each.operands[side], part)
+        elif each.detail == markers.FLOOR_DIVIDE and each.operands[0] in self._terms:
+            part = self.system.apply(intervals.dividend, *map(self.term, each.operands), term)
+            self._learn(self._terms, each.operands[0], part)
         self._learn(self._terms, value, term)
 
 

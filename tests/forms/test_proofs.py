@@ -81,11 +81,46 @@ def window(item, a, out, n):
     assert n <= a.size
 
 
+def tiles(item, a, out, n):
+    for start in range(0, n, 10):
+        out[item.get_id(0)] += a[start + item.get_id(0) % 10]
+
+
+def lagging(item, a, out, n):
+    i, lag = item.get_id(0) + n - N, 1
+    while lag < N:
+        out[item.get_id(0)] += a[i - lag] * a[i] if i >= lag else 0
+        lag *= 2
+    for j in range(i + 1):
+        out[item.get_id(0)] += a[i - j]
+
+
+def second_counter(item, a, out, n):
+    k = n - 12
+    for _ in range(3):
+        for _ in range(4):
+            out[item.get_id(0)] += a[k]
+            k += 1
+
+
+def fixed_window(item, a, out, n):
+    if (i := item.get_id(0)) + 3 <= n:
+        part = a[i : i + 3]
+        out[i] = part[0] + part[2]
+
+
+def flat_grid(item, a, out, n):
+    i, width = item.get_id(0), 10
+    if 0 < (row := i // width) < (n + 1) // width - 1:
+        out[i] = a[i - width] + a[i + width] + a[i - row * width]
+
+
 @pytest.mark.parametrize(
     "function",
     [
         *(guarded_helper, early_return, stored_condition, clamped, periodic, strided),
         *(halving, best_so_far, insertion, window),
+        *(tiles, lagging, second_counter, fixed_window, flat_grid),
     ],
 )
 def test_checks_are_proven_away_and_come_back(function):

@@ -68,6 +68,10 @@ ACCESSES = [
     "total += g[X % {term}, X // {term}]",
     "total += (3, 5, 7, 11)[X]",
     "total += own[X]",
+    "total += a[X : X + {small}][{small} - 1]",
+    "total += a[X - {small} : X + {term}][{bit}]",
+    "total += a[(X + {term}) - X]",
+    "total += a[X - X // {size} * {size}]",
     "total += {index} // X + X % {term}",
     *["b[X] = 1"] * 3,
 ]
@@ -91,6 +95,13 @@ BLOCKS = [
     "X = {index}\nfor Y in range(3):\n    ...\n    X = X {additive} {term}",
     "X, Y = {index}, 0\nwhile X {comparison} {term} and Y < 3:\n    ...\n    X, Y = {index}, Y + 1",
     "X, Y = {index}, 0\nwhile X < {size} and Y < 4:\n    X += {term}\n    Y += 1\n...",
+    "X = {index}\nfor Y in range({bit}, {small}):\n    for _ in range(j):\n        ...\n"
+    "        if {guard}: X {additive}= {term}\n    X += Y",
+    "X = {index}\nfor Y in range({small}):\n    X {additive}= {term}\n    if {guard}: break\n...",
+    "for Y in range({low}, min({size}, 40), {small}):\n    X = Y + j\n    ...",
+    "Y = {bit}\nwhile Y < min({size}, 20):\n    X = Y {additive} j\n    ...\n    Y += {small}",
+    "Y, X = {index}, {index}\nif Y {less} X + {bit}:\n    X = X - Y - {bit}\n    ...",
+    "X = {index}\nif {bit} {less} X // {term} {less} {term}:\n    ...",
     "X = {index} & 15\nwhile X > {bit}:\n    X >>= 1\n    ...",
     "X, Y = 0, min({size}, 9)\nwhile X < Y:\n    if a[(X + Y) // 2] < i: X = (X + Y) // 2 + 1\n"
     "    else: Y = (X + Y) // 2\n...",

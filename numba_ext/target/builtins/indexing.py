@@ -133,9 +133,14 @@ def _slice_indices(start: Any, stop: Any, step: Any, extent: int) -> tuple[int, 
     if step == 0:
         raise ValueError("slice step cannot be zero")
     if step > 0:
-        start = 0 if start is None else _bound(start, extent, 0, extent)
-        stop = extent if stop is None else _bound(stop, extent, 0, extent)
-        span = stop - start
+        low, high = (
+            0 if start is None else _signed(start),
+            extent if stop is None else _signed(stop),
+        )
+        start = _bound(low, extent, 0, extent)
+        # The bounds as written let the prover see that `a[i : i + 3]` has three elements.
+        written, clamped = high - low, _bound(high, extent, 0, extent) - start
+        span = written if (low >= 0) & (low <= extent) & (high >= 0) & (high <= extent) else clamped
     else:
         start = extent - 1 if start is None else _bound(start, extent, -1, extent - 1)
         stop = -1 if stop is None else _bound(stop, extent, -1, extent - 1)

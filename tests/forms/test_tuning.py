@@ -1,0 +1,77 @@
+"""A tuned form gives the same answers, and runs only for the launches that it was tuned for."""
+
+import dpnp
+import numpy as np
+import pytest
+
+import numba_ext as nx
+from numba_ext.spirv.emitter import helper
+
+N = 512
+
+
+def first_form(kernel):
+    return kernel.inspect_llvm(kernel.signatures[0])
+
+
+def test_short_rows_are_pinned_and_the_forms_come_to_an_end(monkeypatch):
+    @nx.kernel
+    def gram(item, a, out):
+        for j in range(a.shape[1]):
+            for k in range(a.shape[1]):
+                out[item.get_id(0)] += a[item.get_id(0), j] * a[item.get_id(0), k]
+
+    modules, emit = [], helper.emit
+    monkeypatch.setattr(helper, "emit", lambda text: modules.append(text) or emit(text))
+    for width in (3, *range(20), 3):
+        host, out = np.arange(N * width).reshape(N, width), dpnp.zeros(N, dtype="i8")
+        nx.call_kernel(gram, nx.Range(N), dpnp.asarray(host), out)
+        np.testing.assert_array_equal(dpnp.asnumpy(out), host.sum(axis=1) ** 2)
+    assert " phi " not in modules[0] and " phi " in modules[-1]
+    assert len(modules) <= 5
+
+
+@pytest.mark.parametrize("shared_first", [False, True])
+def test_arrays_are_taken_to_be_apart_only_when_they_are(shared_first):
+    @nx.kernel
+    def accumulate(item, source, target, rounds):
+        for _ in range(rounds):
+            target[item.get_id(0)] += source[item.get_id(0)]
+
+    for shared in (shared_first, not shared_first, shared_first):
+        target = dpnp.ones(N, dtype="i8")
+        source = target[:] if shared else dpnp.ones(N, dtype="i8")
+        nx.call_kernel(accumulate, nx.Range(N), source, target, 20)
+        np.testing.assert_array_equal(dpnp.asnumpy(target), 2**20 if shared else 21)
+    assert ("noalias" in first_form(accumulate)) == (not shared_first)
+
+
+def test_a_walk_over_lists_of_indices_is_left_unvectorised(on_device):
+    @nx.kernel
+    def walk(item, starts, links, x, out):
+        for k in range(starts[item.get_id(0)], starts[item.get_id(0) + 1]):
+            out[item.get_id(0)] += x[links[k]]
+
+    rng = np.random.default_rng(0)
+    starts = np.append(0, rng.integers(1, 5, N).cumsum())
+    links, x, out = rng.integers(N, size=starts[-1]), np.arange(N), np.zeros(N, int)
+    on_device(walk, nx.Range(N), starts, links, x, out)
+    np.testing.assert_array_equal(out, np.add.reduceat(x[links], starts[:-1]))
+    assert "vec_type_hint" in first_form(walk)
+
+
+@pytest.mark.parametrize("size", [1, 12, 20, 300])
+def test_a_value_left_by_nested_loops_in_the_last_items_of_a_group(on_device, size):
+    """Intel's driver gets this wrong on AVX-512, unless `launcher.drivers` corrects it."""
+
+    @nx.kernel
+    def last(item, a, out):
+        x = 0
+        for value in a:
+            for _ in range(3):
+                x = value
+        out[item.get_id(0)] = x
+
+    a, out = np.arange(5, 25), np.zeros(size, int)
+    on_device(last, nx.Range(size), a, out)
+    np.testing.assert_array_equal(out, a[-1])
