@@ -12,7 +12,7 @@ from numba_ext.target.captures import Captures
 from numba_ext.target.compiler import Job
 
 # With so many forms a variant gets no more with pins, and then none but those that safety needs.
-_PINNED_FORMS, _TUNED_FORMS = 3, 6
+_PINNED_FORMS, _TUNED_FORMS = 4, 8
 
 
 class Variant:

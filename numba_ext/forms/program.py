@@ -72,9 +72,9 @@ class Program:
             inputs=frozenset(inputs),
             reads_groups=bool(callees & {markers.LOCAL_ID, markers.GROUP_ID})
             or any(source.kind in _GROUP_INPUTS for source in inputs),
-            prints=markers.PRINT in callees,
             written=written,
-            unaliasable=_unaliasable(function, written),
+            has_loops=(has_loops := bool(loops.find(function))),
+            unaliasable=_unaliasable(function, written) if has_loops else frozenset(),
             private_bytes=sum(_size(each.detail) for each in function if each.op == "alloca"),
         )
 
@@ -88,16 +88,14 @@ class Program:
 class Traits:
     inputs: frozenset[Input]
     reads_groups: bool
-    prints: bool
+    has_loops: bool
     written: frozenset[int]  # The arrays, by argument number, that the kernel may write to.
     unaliasable: frozenset[Input]  # The arrays of which it pays to know that they are apart.
     private_bytes: int
 
 
 def _unaliasable(function: Function, written: frozenset[int]) -> frozenset[Input]:
-    """Only a loop gains from it. And `noalias` would let writes move across a barrier."""
-    if not loops.find(function):
-        return frozenset()
+    """`noalias` would let writes move across a barrier."""
     names = (demangle(each.detail) or "" for each in function)
     shares = any(name.startswith(("Atomic", "Group")) or "Barrier" in name for name in names)
     return frozenset(

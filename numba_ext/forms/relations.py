@@ -61,7 +61,7 @@ class Variable(NamedTuple):
 
 
 class Followers:
-    """The variables that a counted loop only adds to: they move no further than its rounds allow."""
+    """The variables that a counted loop only adds to, and that its rounds therefore bound."""
 
     def __init__(self, function: Function, definitions: Definitions) -> None:
         self._definitions = definitions

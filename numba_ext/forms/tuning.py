@@ -9,6 +9,8 @@ from numba_ext.spirv.ssa import Function
 # The launch is one submission, so ids need no offset. The driver then turns guards on them into
 # the bounds of its own loop.
 IN_ONE_PIECE: Claim = ("launch", "in one piece")
+# Every array starts where its memory does. Each parameter saved makes a launch quicker.
+NO_OFFSETS: Claim = ("arrays", "without offsets")
 # No array that the kernel writes shares memory with another argument.
 APART: Claim = ("arrays", "apart")
 # Holds of any launch. A form that claims it has taken more time to build.
@@ -44,5 +46,10 @@ def essential(claims: Claims) -> Claims:
 
 def apply_pins(function: Function, claims: Claims) -> None:
     values = dict(claims - without_pins(claims))
-    substitutes = {each.name: values[each.detail] for each in function if each.detail in values}
+    substitutes = {}
+    for each in function:
+        if each.detail in values:
+            substitutes[each.name] = values[each.detail]
+        elif NO_OFFSETS in claims and (source := Input.read_by(each)) and source.kind == "offset":
+            substitutes[each.name] = "0"
     function.substitute(substitutes)

@@ -27,14 +27,7 @@ Key = list[object]
 Leaves = list[Any]
 Describer = Callable[[Any, Key, Leaves], None]
 
-
-def _usm_array(array: Any, key: Key, leaves: Leaves) -> None:
-    key += array.dtype, array.shape, array.strides, array.flags.writable, array.sycl_queue
-    leaves.append(array)
-
-
-def _dpnp_array(array: Any, key: Key, leaves: Leaves) -> None:
-    _usm_array(array.get_array(), key, leaves)
+_DPNP_ARRAY, _USM_ARRAY = dpnp.ndarray, tensor.usm_ndarray
 
 
 def _integer(number: int, key: Key, leaves: Leaves) -> None:
@@ -55,18 +48,15 @@ def _accessor(accessor: LocalAccessor, key: Key, leaves: Leaves) -> None:
 def _other(value: Any, key: Key, leaves: Leaves) -> None:
     if isinstance(value, tuple):
         key.append((type(value), len(value)))
-        for member in value:
-            DESCRIBERS.get(type(member), _other)(member, key, leaves)
+        leaves += describe(value, key)
     elif (array := as_device_array(value)) is not None:
-        _usm_array(array, key, leaves)
+        leaves += describe((array,), key)
     else:
         key.append((object, exact_key(value)))
         leaves.append(value)
 
 
 DESCRIBERS: dict[type, Describer] = {
-    dpnp.ndarray: _dpnp_array,
-    tensor.usm_ndarray: _usm_array,
     LocalAccessor: _accessor,
     int: _integer,
     **dict.fromkeys((bool, float, complex, *(each.type for each in ELEMENT_TYPES)), _number),
@@ -77,7 +67,14 @@ def describe(values: tuple[Any, ...], key: Key) -> Leaves:
     """Add to `key` all but the numbers' values and the arrays' addresses; flatten the tuples."""
     leaves: Leaves = []
     for value in values:
-        DESCRIBERS.get(type(value), _other)(value, key, leaves)
+        kind = type(value)
+        if kind is _DPNP_ARRAY or kind is _USM_ARRAY:  # In line: this is most of a launch's time.
+            array = value._array_obj if kind is _DPNP_ARRAY else value
+            key += array.dtype, array.shape, array.strides, array.flags.writable, array.sycl_queue
+            key.append(not array._element_offset)
+            leaves.append(array)
+        else:
+            DESCRIBERS.get(kind, _other)(value, key, leaves)
     return leaves
 
 
@@ -103,6 +100,10 @@ def as_device_array(value: Any) -> Any:
     # dpctl's own memory objects set the flag, though they are always writable.
     array.flags.writable = not interface["data"][1] or type(value).__module__.startswith("dpctl.")
     return array
+
+
+def have_offsets(leaves: Leaves) -> bool:
+    return any(type(leaf) is _USM_ARRAY and leaf._element_offset for leaf in leaves)
 
 
 def are_apart(leaves: Leaves, written: frozenset[int]) -> bool:

@@ -12,6 +12,7 @@ MAX_ITEMS_AT_ONCE = 2**31 - 1
 # A CPU runs a work-group as a vectorised loop on one core, so it likes long rows, and enough
 # groups to even out its cores' loads.
 _CPU_GROUP, _CPU_GROUPS_PER_CORE, _CPU_LANES = 8192, 8, 16
+_LIGHT_CPU_GROUP = 2048  # Without loops, fewer items are not worth waking another core.
 _GPU_GROUP, _GPU_LANES = 256, 32
 
 
@@ -25,11 +26,14 @@ class Submission(NamedTuple):
     sizes: list[int]
 
 
-def choose_group(extents: Sizes, limits: GroupLimits, cores: int, is_cpu: bool) -> Sizes:
+def choose_group(
+    extents: Sizes, limits: GroupLimits, cores: int, is_cpu: bool, is_light: bool = False
+) -> Sizes:
     """A work-group for a kernel that does not care. The range is rounded up to it."""
     lanes = min(_CPU_LANES if is_cpu else _GPU_LANES, limits.items)
     share = math.prod(extents) // (cores * _CPU_GROUPS_PER_CORE)
-    budget = min(max(min(share, _CPU_GROUP), lanes) if is_cpu else _GPU_GROUP, limits.items)
+    least = _LIGHT_CPU_GROUP if is_light else lanes
+    budget = min(max(min(share, _CPU_GROUP), least) if is_cpu else _GPU_GROUP, limits.items)
     group: list[int] = []
     for extent, limit in zip(extents[::-1], limits.per_dimension[::-1], strict=True):
         room = min(budget, limit)

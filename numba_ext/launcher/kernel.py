@@ -58,8 +58,8 @@ class Launchable:
 
     def inspect_checks(self, index_space: IndexSpace, /, *args: Any, **kwargs: Any) -> list[Check]:
         """The checks that this launch would still make in the kernel, each with its reason."""
-        plan, _ = self.prepare(as_index_space(index_space), args, kwargs)
-        return remaining_checks(plan.program, plan.values)
+        plan, leaves = self.prepare(as_index_space(index_space), args, kwargs)
+        return remaining_checks(plan.program, plan.proof.values(leaves))
 
     def __getitem__(self, sizes: Any) -> Callable[..., None]:
         """`k[10]`, `k[10,]` and `k[(4, 5),]` launch a Range, and `k[global, local]` an NdRange."""
@@ -142,15 +142,15 @@ def as_index_space(given: Any) -> IndexSpace:
     return Range(*given)
 
 
-def _check_kernel(given: Any) -> None:
-    if not isinstance(given, Launchable):
-        name = getattr(given, "__name__", repr(given))
-        raise TypeError(f"{name} is not a kernel: decorate it with @numba_ext.kernel")
+def _not_a_kernel(given: Any) -> TypeError:
+    name = getattr(given, "__name__", repr(given))
+    return TypeError(f"{name} is not a kernel: decorate it with @numba_ext.kernel")
 
 
 def call_kernel(kernel: Launchable, index_space: IndexSpace, /, *args: Any, **kwargs: Any) -> None:
     """Run a kernel on the queue of its arrays, and wait for it. It is compiled if need be."""
-    _check_kernel(kernel)
+    if not isinstance(kernel, Launchable):
+        raise _not_a_kernel(kernel)
     space = index_space if type(index_space) is Range else as_index_space(index_space)
     if config.SIMULATOR:
         kernel.simulate(space, args, kwargs)
@@ -171,7 +171,8 @@ def call_kernel_async(
     The host event ends once the launch has let go of its arguments. An error of the kernel is
     raised by `synchronize`, by a later launch on the same queue, or at exit.
     """
-    _check_kernel(kernel)
+    if not isinstance(kernel, Launchable):
+        raise _not_a_kernel(kernel)
     is_sequence = isinstance(dependent_events, Iterable) and not hasattr(dependent_events, "shape")
     after = list(dependent_events) if is_sequence else [None]
     if not all(isinstance(each, dpctl.SyclEvent) for each in after):

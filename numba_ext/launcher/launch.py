@@ -1,6 +1,6 @@
 """The one path that every launch takes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import dpctl
@@ -18,13 +18,19 @@ from numba_ext.target.types import ItemType, NdItemType
 Events = tuple[dpctl.SyclEvent, dpctl.SyclEvent]
 
 MAX_PLANS = 1024
+_MAX_RIVALS = 4  # Plans for the same sizes and literals, with different proofs.
 
 
 class _Family(NamedTuple):
-    """The plans for launches that differ only in numbers, by the values that matter of those."""
+    """The plans for launches that differ only in numbers, by the values of their literals."""
 
-    decisive: tuple[int, ...]
-    plans: dict[tuple[Any, ...], Plan]
+    literals: tuple[int, ...]
+    plans: dict[Hashable, tuple[Plan, ...]]
+
+    def key(self, leaves: Leaves) -> Hashable:
+        if len(self.literals) == 1:
+            return exact_key(leaves[self.literals[0]])
+        return self.literals and tuple([exact_key(leaves[leaf]) for leaf in self.literals])
 
 
 def prepare(kernel: Dispatcher, space: IndexSpace, values: tuple[Any, ...]) -> tuple[Plan, Leaves]:
@@ -37,10 +43,10 @@ def prepare(kernel: Dispatcher, space: IndexSpace, values: tuple[Any, ...]) -> t
     leaves = arguments.describe(values, parts)
     key = tuple(parts)
     if family := kernel.plans.get(key):
-        plan = family.plans.get(tuple([exact_key(leaves[leaf]) for leaf in family.decisive]))
-        if plan and plan.suits(leaves):
-            kernel.count_hit(plan.variant)
-            return plan, leaves
+        for plan in family.plans.get(family.key(leaves), ()):
+            if plan.suits(leaves):
+                kernel.count_hit(plan.variant)
+                return plan, leaves
     named = dict(
         zip(kernel.parameters[len(kernel.parameters) - len(values) :], values, strict=True)
     )
@@ -76,22 +82,28 @@ def _refuse_local_memory(named: Mapping[str, Any]) -> None:
 
 
 def _remember(families: dict[Any, _Family], key: Any, plan: Plan, leaves: Leaves) -> None:
-    decisive = {*literal_leaves(plan.variant.job.argument_types), *plan.decisive_leaves()}
+    literals = set(literal_leaves(plan.variant.job.argument_types))
     family = families.get(key) or _Family((), {})
-    if not decisive <= set(family.decisive):
-        family = _Family(tuple(sorted(decisive.union(family.decisive))), {})
+    if not literals <= set(family.literals):
+        family = _Family(tuple(sorted(literals.union(family.literals))), {})
     if len(family.plans) >= MAX_PLANS or (key not in families and len(families) >= MAX_PLANS):
         families.clear()
         family.plans.clear()
-    family.plans[tuple(exact_key(leaves[leaf]) for leaf in family.decisive)] = plan
+    rivals = family.plans.get(family.key(leaves), ())
+    family.plans[family.key(leaves)] = (plan, *rivals)[:_MAX_RIVALS]
     families[key] = family
 
 
 def run(plan: Plan, leaves: Leaves) -> None:
     if pending.in_flight:
         pending.settle([plan.queue], wait=True)
-    for error in _start(plan, leaves, plan.order.submitted_events).errors():
-        raise error
+    after = plan.order.submitted_events
+    if plan.status_slot is None and plan.output_slot is None:  # It has nothing to tell.
+        parameters = plan.pack(leaves)
+        plan.submit(parameters, after).wait()
+    else:
+        for error in _start(plan, leaves, after).errors():
+            raise error
 
 
 def run_async(plan: Plan, leaves: Leaves, after: Iterable[dpctl.SyclEvent]) -> Events:

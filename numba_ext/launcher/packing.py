@@ -26,8 +26,8 @@ C_TYPES: dict[str, Any] = {
     "double": ctypes.c_double,
 }
 
-# What may differ between two launches that have the same key.
-VARYING = ("data", "offset", "value", "real", "imag", "derived")
+# The numbers that may differ between two launches that have the same key.
+VARYING = ("offset", "value", "real", "imag", "derived")
 
 
 class Inputs:
@@ -64,10 +64,7 @@ class Inputs:
         return tuning.pins(inputs, lambda source: self.reader(source)(leaves))
 
     def packer(self, parameter: Parameter) -> Reader:
-        source, leaf = parameter.source, parameter.source.number
-        if source.kind == "data":
-            return lambda leaves: leaves[leaf].usm_data
-        wrap, read = C_TYPES[parameter.kind], self.reader(source)
+        wrap, read = C_TYPES[parameter.kind], self.reader(parameter.source)
         return lambda leaves: wrap(read(leaves))
 
 

@@ -2,7 +2,7 @@
 
 import ctypes
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import dpctl
@@ -17,6 +17,7 @@ from numba_ext.launcher import arguments, device, geometry, limits, mailbox, pac
 from numba_ext.launcher.arguments import Leaves
 from numba_ext.launcher.geometry import Sizes
 from numba_ext.launcher.packing import Inputs, Reader
+from numba_ext.launcher.proof import Proof
 
 IndexSpace = Range | NdRange
 
@@ -36,7 +37,8 @@ def work_group(program: Program, space: IndexSpace, target: dpctl.SyclDevice, mo
     allowed = limits.group_limits(target, len(extents), most)
     if program.traits.reads_groups:
         return geometry.largest_dividing_group(extents, allowed)
-    return geometry.choose_group(extents, allowed, target.max_compute_units, target.is_cpu)
+    cores, is_light = target.max_compute_units, not program.traits.has_loops
+    return geometry.choose_group(extents, allowed, cores, target.is_cpu, is_light)
 
 
 class Plan:
@@ -51,13 +53,14 @@ class Plan:
         self.spare_statuses = mailbox.spare_statuses(self.queue)
         self.extents = extents_of(space)
         self.is_empty = 0 in self.extents
+        self._asks_apart = bool(self.program.traits.unaliasable)
         limits.check_program(self.program, self.queue.sycl_device)
         limits.check_writable(self.program, named, leaves)
         inputs = self._build(space, leaves)
         self.group = list(inputs.group)
         self._lay_out(inputs, leaves)
         self._whole = None if self.is_empty else geometry.in_one_piece(self.extents, inputs.group)
-        self._needs_apart = tuning.APART in self.form.claims
+        self._were_apart = self._are_apart(leaves)
 
     def _build(self, space: IndexSpace, leaves: Leaves) -> Inputs:
         """The kernel's own limit on work-groups is known only once it is built."""
@@ -66,8 +69,8 @@ class Plan:
         while True:
             inputs = Inputs(program, self.extents, work_group(program, space, target, most))
             limits.check_group(program, inputs.group, target)
-            self.values = {each: inputs.reader(each)(leaves) for each in program.prover.inputs}
-            claims = program.prover.prove(self.values) | self._tuning_claims(inputs, leaves)
+            self.proof = Proof(program.prover, inputs, leaves)
+            claims = self.proof.claims | self._tuning_claims(inputs, leaves)
             self.form = self.variant.form_for(claims, math.prod(self.extents) >= _WORTH_TUNING)
             limits.check_form(program, self.form, leaves, target)
             self.kernel = device.built_kernel(self.form, self.queue)
@@ -79,21 +82,26 @@ class Plan:
     def _tuning_claims(self, inputs: Inputs, leaves: Leaves) -> Claims:
         holds = {
             tuning.UNROLLED: True,
+            tuning.NO_OFFSETS: not arguments.have_offsets(leaves),
             tuning.IN_ONE_PIECE: geometry.in_one_piece(self.extents, inputs.group) is not None,
-            tuning.APART: self.program.traits.unaliasable and self._are_apart(leaves),
+            tuning.APART: self._are_apart(leaves),
         }
         return inputs.pins(leaves) | {claim for claim in holds if holds[claim]}
 
     def _are_apart(self, leaves: Leaves) -> bool:
-        return arguments.are_apart(leaves, self.program.traits.written)
+        return self._asks_apart and arguments.are_apart(leaves, self.program.traits.written)
 
     def suits(self, leaves: Leaves) -> bool:
         """Whether the plan holds for a later launch with its key."""
-        is_safe = not self._needs_apart or self._are_apart(leaves)
-        return is_safe and not self.variant.captures.changed()
+        return (
+            (not self.proof.scalars or self.proof.holds_for(leaves))
+            and (not self._asks_apart or self._are_apart(leaves) is self._were_apart)
+            and not self.variant.captures.changed()
+        )
 
     def _lay_out(self, inputs: Inputs, leaves: Leaves) -> None:
         self._template: list[Any] = []
+        self._arrays: list[tuple[int, int]] = []  # A slot and its argument.
         self._packers: list[tuple[int, Reader]] = []
         self._offsets: list[tuple[int, int, int]] = []  # A slot, its dimension, and its unit.
         self.status_slot: int | None = None
@@ -102,6 +110,8 @@ class Plan:
             source, fixed = parameter.source, None
             if (size := packing.local_bytes(source, leaves)) is not None:
                 fixed = packing.local_memory(size)
+            elif source.kind == "data":
+                self._arrays.append((slot, source.number))
             elif source.kind == "table":
                 fixed = device.uploaded_tables(self.program, self.queue)[source.number]
             elif source.kind == "status":
@@ -120,12 +130,10 @@ class Plan:
                 self._offsets.append((slot, source.number, unit))
             self._template.append(fixed)
 
-    def decisive_leaves(self) -> Iterator[int]:
-        """The scalar arguments that the proof rests on."""
-        return (source.number for source in self.values if source.kind == "value")
-
     def pack(self, leaves: Leaves) -> list[Any]:
         parameters = self._template.copy()
+        for slot, leaf in self._arrays:
+            parameters[slot] = leaves[leaf].usm_data
         for slot, pack in self._packers:
             parameters[slot] = pack(leaves)
         return parameters

@@ -27,8 +27,9 @@ def test_short_rows_are_pinned_and_the_forms_come_to_an_end(monkeypatch):
         host, out = np.arange(N * width).reshape(N, width), dpnp.zeros(N, dtype="i8")
         nx.call_kernel(gram, nx.Range(N), dpnp.asarray(host), out)
         np.testing.assert_array_equal(dpnp.asnumpy(out), host.sum(axis=1) ** 2)
-    assert " phi " not in modules[0] and " phi " in modules[-1]
-    assert len(modules) <= 5
+    assert "shape" not in modules[0] and "shape" in modules[-1]
+    assert modules[0].count("store") >= 3 * 3
+    assert len(modules) <= 6
 
 
 @pytest.mark.parametrize("shared_first", [False, True])
