@@ -33,7 +33,7 @@ def parse_arguments() -> argparse.Namespace:
         default=["kernels", *SECTIONS],
         help="sections or single kernels: %(choices)s",
     )
-    parser.add_argument("--rounds", type=int, default=9, help="turns per contestant (default: 9)")
+    parser.add_argument("--rounds", type=int, default=15, help="turns per contestant (default: 15)")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write every measurement")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the kernels' ratios")
     arguments = parser.parse_args()

@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Mapping
+from statistics import median
 
 Turn = Callable[[], float]
 
@@ -22,13 +23,14 @@ def turn_of(action: Callable[[], object], calls: int = 1) -> Turn:
     return lambda: min(seconds_for(action, calls) for _ in range(SAMPLES_PER_TURN))
 
 
-def best_in_turn(turns: Mapping[str, Turn], rounds: int) -> dict[str, float]:
-    best = dict.fromkeys(turns, float("inf"))
+def typical_in_turn(turns: Mapping[str, Turn], rounds: int) -> dict[str, float]:
+    """The median turn of each. The best is luck: the driver has rare spells of double speed."""
+    times: dict[str, list[float]] = {name: [] for name in turns}
     for _ in range(rounds):
         for name, turn in turns.items():
             time.sleep(PAUSE_SECONDS)
-            best[name] = min(best[name], turn())
-    return best
+            times[name].append(turn())
+    return {name: median(each) for name, each in times.items()}
 
 
 def progress(message: str) -> None:

@@ -12,7 +12,7 @@ import psutil
 
 from benchmarks.children import Child
 from benchmarks.results import OURS, PEER, Figure, Settings
-from benchmarks.timing import best_in_turn, progress
+from benchmarks.timing import progress, typical_in_turn
 
 Program = tuple[str, list[float]]
 """The source of `run(item, a, ...)`, and the scalars that follow the array."""
@@ -32,9 +32,9 @@ def one_more_kernel(settings: Settings) -> Iterator[Figure]:
         turns = {OURS: partial(_compile_small, ours), PEER: partial(_compile_small, peer)}
         for first_kernel in turns.values():
             first_kernel()
-        best = best_in_turn(turns, settings.rounds)
+        times = typical_in_turn(turns, settings.rounds)
     name = "One more small kernel, to its first result, over numba-dpex's"
-    yield Figure(name, best[OURS], best[PEER], at_most=1.0)
+    yield Figure(name, times[OURS], times[PEER], at_most=1.0)
 
 
 def first_result(settings: Settings) -> Iterator[Figure]:
@@ -45,9 +45,9 @@ def first_result(settings: Settings) -> Iterator[Figure]:
         OURS: partial(_seconds_to_first_result, sys.executable, "numba_ext"),
         PEER: partial(_seconds_to_first_result, settings.peer, "numba_dpex"),
     }
-    best = best_in_turn(turns, settings.rounds)
+    times = typical_in_turn(turns, settings.rounds)
     name = "Process start to first result, over numba-dpex's"
-    yield Figure(name, best[OURS], best[PEER], at_most=0.8)
+    yield Figure(name, times[OURS], times[PEER], at_most=0.8)
 
 
 def scaling(settings: Settings) -> Iterator[Figure]:

@@ -8,7 +8,7 @@ import numba_ext as nx
 from benchmarks.cases import convolution, kmeans, matmul, pairwise
 from benchmarks.device import checked, to_device
 from benchmarks.results import Figure, Settings
-from benchmarks.timing import best_in_turn, progress, turn_of
+from benchmarks.timing import progress, turn_of, typical_in_turn
 from examples.tiled_matmul import tiled_matmul
 
 TILES = (4, 8, 16, 32, 64)
@@ -59,7 +59,7 @@ def literals(settings: Settings) -> Iterator[Figure]:
             kernel = nx.kernel(static_argnames=static)(function)
             launch = partial(nx.call_kernel, kernel, nx.Range(*case.global_size), *arrays, **sizes)
             turns[form] = turn_of(checked(f"{name}, {form}", launch, arrays, expected))
-        best = best_in_turn(turns, settings.rounds)
+        times = typical_in_turn(turns, settings.rounds)
         yield Figure(f"Run-time sizes over literals, {name}", best["run-time"], best["literal"])
 
 
@@ -76,7 +76,7 @@ def autotuning(settings: Settings) -> Iterator[Figure]:
         space = nx.NdRange(shape, (tile, tile))
         launches[f"tile {tile}"] = partial(nx.call_kernel, tiled_matmul, space, *arrays, tile)
     turns = {who: turn_of(checked(who, run, arrays, expected)) for who, run in launches.items()}
-    best = best_in_turn(turns, settings.rounds)
+    times = typical_in_turn(turns, settings.rounds)
     progress("  " + ", ".join(f"{who} {s * 1e3:.2f} ms" for who, s in best.items()))
 
     (winner,) = tuned.best.values()

@@ -11,7 +11,7 @@ from benchmarks.cases import CASES
 from benchmarks.children import Child
 from benchmarks.device import checked, opencl_launch, python_launch, to_device
 from benchmarks.results import NJIT, OPENCL, OURS, PEER, Figure, KernelTimes, Settings
-from benchmarks.timing import Turn, best_in_turn, progress, turn_of
+from benchmarks.timing import Turn, progress, turn_of, typical_in_turn
 
 
 def measure(names: Sequence[str], settings: Settings) -> list[KernelTimes]:
@@ -19,7 +19,7 @@ def measure(names: Sequence[str], settings: Settings) -> list[KernelTimes]:
     with Child(settings.peer, "numba_dpex") if settings.peer else nullcontext() as peer:
         for position, name in enumerate(names, 1):
             progress(f"[{position}/{len(names)}] {name}")
-            seconds = best_in_turn(_checked_turns(name, peer), settings.rounds)
+            seconds = typical_in_turn(_checked_turns(name, peer), settings.rounds)
             progress("  " + ", ".join(f"{who} {s * 1e3:.2f} ms" for who, s in seconds.items()))
             results.append(KernelTimes(name, CASES[name].indices_from_data, seconds))
     return results

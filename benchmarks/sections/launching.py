@@ -11,7 +11,7 @@ import numba_ext as nx
 from benchmarks.case import Arrays
 from benchmarks.device import Launch, checked, opencl_launch, to_device
 from benchmarks.results import OPENCL, OURS, Figure, Settings
-from benchmarks.timing import best_in_turn, progress, turn_of
+from benchmarks.timing import progress, turn_of, typical_in_turn
 
 SMALL = (64,)
 FACTOR = 3
@@ -98,5 +98,5 @@ def _triad_launch(kernel: object, shape: tuple[int, ...]) -> Launch:
 
 
 def _time_pair(a: Launch, b: Launch, settings: Settings, calls: int) -> tuple[float, float]:
-    best = best_in_turn({"a": turn_of(a, calls), "b": turn_of(b, calls)}, settings.rounds)
-    return best["a"], best["b"]
+    times = typical_in_turn({"a": turn_of(a, calls), "b": turn_of(b, calls)}, settings.rounds)
+    return times["a"], times["b"]
