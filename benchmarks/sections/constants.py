@@ -60,7 +60,7 @@ def literals(settings: Settings) -> Iterator[Figure]:
             launch = partial(nx.call_kernel, kernel, nx.Range(*case.global_size), *arrays, **sizes)
             turns[form] = turn_of(checked(f"{name}, {form}", launch, arrays, expected))
         times = typical_in_turn(turns, settings.rounds)
-        yield Figure(f"Run-time sizes over literals, {name}", best["run-time"], best["literal"])
+        yield Figure(f"Run-time sizes over literals, {name}", times["run-time"], times["literal"])
 
 
 def autotuning(settings: Settings) -> Iterator[Figure]:
@@ -77,11 +77,11 @@ def autotuning(settings: Settings) -> Iterator[Figure]:
         launches[f"tile {tile}"] = partial(nx.call_kernel, tiled_matmul, space, *arrays, tile)
     turns = {who: turn_of(checked(who, run, arrays, expected)) for who, run in launches.items()}
     times = typical_in_turn(turns, settings.rounds)
-    progress("  " + ", ".join(f"{who} {s * 1e3:.2f} ms" for who, s in best.items()))
+    progress("  " + ", ".join(f"{who} {s * 1e3:.2f} ms" for who, s in times.items()))
 
     (winner,) = tuned.best.values()
-    seconds = best.pop("tuned")
-    slowest = max(best, key=best.__getitem__)
+    seconds = times.pop("tuned")
+    slowest = max(times, key=times.__getitem__)
     for label, fixed in (("customary", f"tile {CUSTOMARY_TILE}"), ("slowest", slowest)):
         name = f"Tiled matrix product, {label} {fixed} over autotuned tile {winner['tile']}"
-        yield Figure(name, best[fixed], seconds)
+        yield Figure(name, times[fixed], seconds)
