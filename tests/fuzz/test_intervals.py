@@ -135,3 +135,37 @@ def test_conversions_positions_and_bounds(case):
     widened = intervals.widen(x, intervals.union(x, y), bits)
     assert all(holds(widened, each) for each in (*xs, *ys))
     assert intervals.clip(widened, *intervals.whole(bits)) == widened
+
+
+@settings(max_examples=300)
+@given(spans(64), spans(64), spans(64))
+def test_related_values(first, second, third):
+    (x, xs), (y, ys), (z, _) = first, second, third
+    for a, b in ((a, b) for a in xs for b in ys):
+        for least in (0, 1):
+            assert a - b < least or holds(intervals.gap(least, x, y), signed(64, a - b))
+        for factors in ((1, 1), (1, -1), (2, -3)):
+            exact = factors[0] * a + factors[1] * b
+            total = intervals.weighted_sum(factors, x, y)
+            assert total is intervals.WRAPPED or holds(total, exact)
+        if b:
+            quotient = (signed(64, a // b),) * 2
+            assert holds(intervals.dividend(x, y, quotient), a)
+            assert holds(intervals.dividend(x, y, intervals.union(z, quotient)), a)
+
+
+@settings(max_examples=300)
+@given(spans(64), spans(64), spans(64), st.integers(0, 4))
+def test_variables_of_loops(starts, steps, others, rounds):
+    (start, firsts), (step, sizes), (other, origins) = starts, steps, others
+    for first, size in ((first, size) for first in firsts for size in sizes):
+        values = [signed(64, first + size * n) for n in range(rounds + 1)]
+        counter = min(values), max(values)
+        for value in values:
+            seen = intervals.union(other, (value, value))
+            assert holds(intervals.on_grid(seen, counter, (first, first), (size, size)), value)
+            assert holds(intervals.on_grid(seen, counter, start, step), value)
+        for origin in origins:
+            count = (origin + rounds,) * 2
+            moved = intervals.after_rounds(start, step, count, other)
+            assert all(holds(moved, value) for value in values)
