@@ -52,9 +52,9 @@ def first_result(settings: Settings) -> Iterator[Figure]:
 
 def scaling(settings: Settings) -> Iterator[Figure]:
     for what, program, count in (
-        ("statements", _with_statements, 100),
-        ("arguments", _with_arguments, 20),
-        ("unrolled iterations", _with_unrolling, 50),
+        ("statements", _with_statements, 200),
+        ("arguments", _with_arguments, 100),
+        ("unrolled iterations", _with_unrolling, 200),
     ):
         repeats = range(min(settings.rounds, SCALING_REPEATS))
         costs = [(*_cost(program(10 * count)), *_cost(program(count))) for _ in repeats]
@@ -114,6 +114,6 @@ def _resident_bytes(pid: int) -> int:
     root = psutil.Process(pid)
     total = 0
     for process in (root, *root.children(recursive=True)):
-        with suppress(psutil.NoSuchProcess):
-            total += process.memory_info().rss
+        with suppress(psutil.Error):
+            total += process.memory_full_info().pss  # A fork shares most of its pages.
     return total

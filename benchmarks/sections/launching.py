@@ -1,6 +1,7 @@
 """What a launch costs, apart from its kernel's arithmetic."""
 
 import math
+import warnings
 from collections.abc import Iterator
 from functools import partial
 
@@ -66,6 +67,7 @@ def warm_launch(settings: Settings) -> Iterator[Figure]:
 def many_variants(settings: Settings) -> Iterator[Figure]:
     crowded, alone = nx.kernel(triad.py_func), nx.kernel(triad.py_func)
     arrays, _ = _triad_data(SMALL)
+    warnings.simplefilter("ignore", nx.RecompileWarning)
     # The timed variant is neither the first nor the last to be compiled.
     for done, offset in enumerate(range(-VARIANTS // 2, VARIANTS // 2), 1):
         nx.call_kernel(crowded, nx.Range(*SMALL), *arrays, FACTOR + offset)

@@ -109,9 +109,9 @@ def run(plan: Plan, leaves: Leaves) -> None:
 def run_async(plan: Plan, leaves: Leaves, after: Iterable[dpctl.SyclEvent]) -> Events:
     pending.settle([plan.queue], wait=False)
     launch = _start(plan, leaves, [*after, *plan.order.submitted_events])
-    pending.add(launch._replace(parameters=[]))
     host_event = plan.queue._submit_keep_args_alive((leaves, launch.parameters), [launch.event])
     plan.order.add_event_pair(host_event, launch.event)
+    pending.add(launch._replace(parameters=[]))
     return host_event, launch.event
 
 

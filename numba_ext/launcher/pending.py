@@ -15,6 +15,7 @@ from numba_ext.launcher.plan import Plan
 
 # A program that runs further ahead of its device than this waits, so that memory stays flat.
 MAX_IN_FLIGHT = 256
+_MAX_UNSWEPT = 4096
 _MAX_NOTED_ERRORS = 8
 
 
@@ -37,12 +38,23 @@ class Launch(NamedTuple):
 
 
 in_flight: dict[dpctl.SyclQueue, deque[Launch]] = {}
+_unswept: dict[dpctl.SyclQueue, int] = {}
 _lock = threading.Lock()
 
 
 def add(launch: Launch) -> None:
+    queue = launch.plan.queue
     with _lock:
-        in_flight.setdefault(launch.plan.queue, deque()).append(launch)
+        in_flight.setdefault(queue, deque()).append(launch)
+        _unswept[queue] = count = _unswept.get(queue, 0) + 1
+    if count > _MAX_UNSWEPT:
+        _sweep(queue)
+
+
+def _sweep(queue: dpctl.SyclQueue) -> None:
+    """SYCL keeps a record of each host task until somebody waits for the whole queue."""
+    if _unswept.pop(queue, 0):
+        queue.wait()
 
 
 def settle(queues: list[dpctl.SyclQueue], wait: bool) -> None:
@@ -77,8 +89,11 @@ def synchronize(queue: dpctl.SyclQueue | None = None) -> None:
     """Wait for the asynchronous launches on a queue, or on all, and raise their first error."""
     if not (queue is None or isinstance(queue, dpctl.SyclQueue)):
         raise TypeError(f"synchronize() takes a dpctl.SyclQueue or None, not {queue!r}")
+    for each in list(_unswept) if queue is None else [queue]:
+        _sweep(each)
     settle(list(in_flight) if queue is None else [queue], wait=True)
 
 
 atexit.register(synchronize)
 os.register_at_fork(after_in_child=in_flight.clear)
+os.register_at_fork(after_in_child=_unswept.clear)
