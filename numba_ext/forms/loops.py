@@ -11,22 +11,9 @@ _MAX_UNROLLED_SIZE = 1600
 _FLOAT_OPS = ("fadd", "fsub", "fmul", "fdiv")
 
 
-def find(function: Function) -> dict[str, set[str]]:
-    """The blocks of each loop, by its head. An inner loop comes before the one around it."""
-    successors = function.successors()
-    sources, order = graph.reverse(successors), graph.postorder(successors, [function.entry])
-    height = {label: position for position, label in enumerate(order)}
-    latches = {head: [b for b in sources[head] if height[b] <= height[head]] for head in order}
-    return {
-        head: graph.reachable(sources, latches[head], head.__eq__)
-        for head in order
-        if latches[head]
-    }
-
-
 def unroll_nests(function: Function) -> Function:
     """Unroll small nests of counted loops. Intel's driver does that only for the innermost."""
-    loops, definitions = find(function), function.definitions()
+    loops, definitions = function.loops(), function.definitions()
     sizes = {label: len(body) for label, body in function.blocks.items()}
     unrolled: set[str] = set()
     has_nest = False
@@ -90,5 +77,5 @@ def chases_indices(function: Function) -> bool:
         has_own_length = loaded.intersection(function.blocks[head][-1].operands)
         return bool(has_own_length and after_load.intersection(loads)) and arithmetic <= len(loads)
 
-    loops = find(function)
+    loops = function.loops()
     return bool(loops) and all(chases(*loop) for loop in loops.items())

@@ -133,11 +133,7 @@ class Meetings:
 
     def _loops_around(self, labels: set[str]) -> dict[str, set[str]]:
         """By head, the blocks of each loop that holds one of `labels`."""
-        sources = graph.reverse(self.onward)
-        order = graph.postorder(self.onward, [self.function.entry])
-        height = {label: position for position, label in enumerate(order)}
-        latches = {head: [b for b in sources[head] if height[b] <= height[head]] for head in order}
-        loops = {head: graph.reachable(sources, latches[head], head.__eq__) for head in order}
+        loops = graph.loops(self.onward, self.function.entry)
         return {head: body for head, body in loops.items() if body & labels}
 
     def place_points(self, include_sub_groups: bool = False) -> dict[str, str]:

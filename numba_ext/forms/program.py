@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from numba_ext.forms import derived, loops, markers, precision, simplify
+from numba_ext.forms import derived, markers, precision, simplify
 from numba_ext.forms.markers import Input
 from numba_ext.forms.prover import Prover
 from numba_ext.forms.sites import Location, Site
@@ -73,7 +73,7 @@ class Program:
             reads_groups=bool(callees & {markers.LOCAL_ID, markers.GROUP_ID})
             or any(source.kind in _GROUP_INPUTS for source in inputs),
             written=written,
-            has_loops=(has_loops := bool(loops.find(function))),
+            has_loops=(has_loops := bool(function.loops())),
             unaliasable=_unaliasable(function, written) if has_loops else frozenset(),
             private_bytes=sum(_size(each.detail) for each in function if each.op == "alloca"),
         )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple
 
-from numba_ext.forms import intervals, loops, markers
+from numba_ext.forms import intervals, markers
 from numba_ext.forms.equations import System
 from numba_ext.spirv.ssa import Function, Instruction
 
@@ -68,7 +68,7 @@ class Followers:
         # For each such variable, itself and its loop's counter.
         self.found: dict[str, tuple[Variable, Variable]] = {}
         self._heads: set[str] = set()
-        for head, body in loops.find(function).items():
+        for head, body in function.loops().items():
             phis = [each for each in function.blocks[head] if each.op == "phi"]
             self._heads.update(each.name for each in phis)
             variables = [found for each in phis if (found := _variable(each, body))]

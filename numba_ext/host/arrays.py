@@ -14,9 +14,10 @@ from numba.core.typing import templates
 from numba.extending import typeof_impl
 from numba.np.numpy_support import from_dtype
 
-from numba_ext.host.calls import CallSite, expose
+from numba_ext.host.calls import CallSite, Method, expose
 from numba_ext.host.objects import Held
 from numba_ext.host.queues import DEVICE, QUEUE
+from numba_ext.launcher.arguments import layout_of
 from numba_ext.target.diagnostics import CompileError
 
 _OUT_OF_REACH = (
@@ -56,6 +57,9 @@ class ArrayType(Held):
                 return types.unicode_type
             case "T":
                 return self.widened()
+            case "copy":  # The device makes it, in an order that the call may choose.
+                layout = "C" if self.ndim < 2 else None
+                return Method(f"{self}.copy", ArrayType(self.dtype, self.ndim, layout))
         if hasattr(dpnp.ndarray, name) and not name.startswith("_"):
             raise TypingError(f"a dpnp array has no {name!r} in compiled code; {_OUT_OF_REACH}")
         return None
@@ -67,9 +71,7 @@ _array_type = cache(ArrayType)  # Every call of a compiled function asks for its
 @typeof_impl.register(dpnp.ndarray)
 @typeof_impl.register(tensor.usm_ndarray)
 def _typeof(array: Any, _: object) -> ArrayType:
-    flags = array.flags
-    layout = "C" if flags.c_contiguous else "F" if flags.f_contiguous else "A"
-    return _array_type(array.dtype, array.ndim, layout)
+    return _array_type(array.dtype, array.ndim, layout_of(array))
 
 
 def _subscript(array: types.Type, index: types.Type) -> types.Type | None:

@@ -160,8 +160,7 @@ def argument_type(name: str, value: Any, literal: bool) -> types.Type:
     if isinstance(value, LocalAccessor):
         return DeviceArray(_element_type(name, value.dtype), len(value.shape), "C", LOCAL)
     if (array := as_device_array(value)) is not None:
-        layout = "C" if array.flags.c_contiguous else "F" if array.flags.f_contiguous else "A"
-        return DeviceArray(_element_type(name, array.dtype), array.ndim, layout)
+        return DeviceArray(_element_type(name, array.dtype), array.ndim, layout_of(array))
     if isinstance(value, np.ndarray):
         require_device()
         raise TypeError(
@@ -173,6 +172,10 @@ def argument_type(name: str, value: Any, literal: bool) -> types.Type:
     if type(value) in DESCRIBERS:
         return scalar_type(value)
     return argument_type(name, value, literal=True)
+
+
+def layout_of(array: Any) -> str:
+    return "C" if array.flags.c_contiguous else "F" if array.flags.f_contiguous else "A"
 
 
 def _element_type(name: str, dtype: np.dtype[Any]) -> types.Type:

@@ -97,6 +97,17 @@ def walk_tree(children: Graph[Node], root: Node) -> Iterator[tuple[Node, bool]]:
             stack += [(child, True) for child in reversed(children[node])]
 
 
+def loops(graph: Graph[Node], root: Node) -> dict[Node, set[Node]]:
+    """The nodes of each loop, by its head. An inner loop comes before the one around it."""
+    sources, order = reverse(graph), postorder(graph, [root])
+    height = {node: position for position, node in enumerate(order)}
+    latches = {
+        head: [node for node in sources[head] if height.get(node, len(order)) <= height[head]]
+        for head in order
+    }
+    return {head: reachable(sources, latches[head], head.__eq__) for head in order if latches[head]}
+
+
 def components(graph: Graph[Node]) -> list[list[Node]]:
     """The strongly connected components, each after all those that it points to."""
     assigned: set[Node] = set()

@@ -215,6 +215,9 @@ class Function:
     def successors(self) -> dict[str, list[str]]:
         return {label: body[-1].labels for label, body in self.blocks.items()}
 
+    def loops(self) -> dict[str, set[str]]:
+        return graph.loops(self.successors(), self.entry)
+
     def substitute(self, substitutes: Mapping[str, str]) -> None:
         """Delete the instructions that `substitutes` names, and use their substitutes."""
         for body in self.blocks.values():

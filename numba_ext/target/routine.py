@@ -104,14 +104,11 @@ class Routine:
         return live
 
     def _loops(self) -> dict[int, Loop]:
-        sources = graph.reverse(self._successors)
         loops = {}
-        for head, rank in self._rank.items():
-            if latches := [label for label in sources[head] if self._rank[label] >= rank]:
-                inside = graph.reachable(sources, latches, head.__eq__) | {head}
-                steps = (step for label in inside for step in self.blocks[label].steps)
-                loops[head] = Loop(
-                    sorted(inside - {head}, key=self._rank.__getitem__),
-                    frozenset(step.target for step in steps if step.target),
-                )
+        for head, inside in graph.loops(self._successors, self.entry).items():
+            steps = (step for label in inside for step in self.blocks[label].steps)
+            loops[head] = Loop(
+                sorted(inside - {head}, key=self._rank.__getitem__),
+                frozenset(step.target for step in steps if step.target),
+            )
         return loops
