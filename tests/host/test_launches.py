@@ -292,7 +292,7 @@ def test_ranges_answer_as_in_python():
 
 @pytest.mark.filterwarnings("ignore::numba.NumbaPendingDeprecationWarning")
 def test_events():
-    @nx.dpjit
+    @numba.njit
     def run(a, given):
         _, done = nx.call_kernel_async(add, nx.Range(a.size), [], a)
         given.append(done)
@@ -305,7 +305,7 @@ def test_events():
 
     @nx.dpjit
     def overrun(a):
-        nx.call_kernel_async(add, nx.Range(a.size + 1), (), a)
+        nx.call_kernel_async(add, nx.Range(a.size + 1), [], a)
         nx.synchronize()
 
     a = dpnp.zeros(2, dtype="f4")
