@@ -25,7 +25,7 @@ from numba_ext.target import signatures
 from numba_ext.target.captures import Captures, is_library
 from numba_ext.target.compiler import Job, compile_kernel, parameters
 from numba_ext.target.options import Options
-from numba_ext.target.types import ItemType, NdItemType
+from numba_ext.target.types import ItemType, NdItemType, scalar_type
 
 T = TypeVar("T")
 ArgumentTypes = tuple[types.Type, ...]
@@ -76,7 +76,7 @@ class Dispatcher(Decorated):
 
     def cache_clear(self) -> None:
         """Forget the variants in memory, and reset the counts."""
-        self._forget()
+        self._forget("as it has no variant yet")
         self._hits = self._misses = self._disk_hits = 0
         self._compile_seconds = 0.0
 
@@ -84,7 +84,8 @@ class Dispatcher(Decorated):
         counts = self._hits, self._misses, self._disk_hits
         return CacheInfo(*counts, self._compile_seconds, len(self._variants))
 
-    def _forget(self) -> None:
+    def _forget(self, reason: str) -> None:
+        self._reason_for_first = reason
         self._variants: dict[Job, Variant] = {}
         self._requests: dict[Job, Request] = {}
         # What the launcher has worked out from the variants; it goes when any of them does.
@@ -120,7 +121,7 @@ class Dispatcher(Decorated):
         outcome = self._variants.get(job) or self._requests.get(job)
         if outcome and (changed := outcome.captures.changed()):
             logger.debug("%s: dropping its variants, since %s has changed", self._name, changed)
-            self._forget()
+            self._forget(f"as {changed} has changed")
             return None
         if isinstance(outcome, Variant):
             self.count_hit(outcome)
@@ -177,13 +178,13 @@ class Dispatcher(Decorated):
 
     def _reason(self, job: Job) -> str:
         if not (latest := next(reversed(self._variants), None)):
-            return "as it has no variant yet"
+            return self._reason_for_first
         changes = [
             f"{name} was {old} and is {new}"
             for name, old, new in zip(
                 self.parameters, latest.argument_types, job.argument_types, strict=True
             )
-            if old != new
+            if old != new and not _may_be_value_of(old, new)
         ]
         return "as " + (", ".join(changes) or "the kind of index space is new")
 
@@ -230,7 +231,14 @@ class Dispatcher(Decorated):
         variants = self._by_signature()
         if signature is None:
             return {each: view(variant) for each, variant in variants.items()}
-        return view(variants[tuple(signature)])
+        if (variant := variants.get(tuple(signature))) is None:
+            raise KeyError(f"{self._name}() has no signature {signature}: see its `signatures`")
+        return view(variant)
+
+
+def _may_be_value_of(old: types.Type, new: types.Type) -> bool:
+    """The first round of a compile has a plain type where the last round had a literal."""
+    return isinstance(old, types.Literal) and scalar_type(old.literal_value) == new
 
 
 def _caller_level() -> int:

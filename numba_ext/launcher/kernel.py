@@ -33,6 +33,8 @@ class Launchable:
 
     py_func: Any
 
+    __iter__ = None  # Else Python would iterate with `__getitem__`, which never runs out.
+
     def prepare(
         self, space: IndexSpace, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[Plan, Leaves]:

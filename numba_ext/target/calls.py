@@ -49,7 +49,10 @@ def call(cg: Codegen, callee: Value, args: Sequence[Value], keywords: Mapping[st
     if isinstance(callee, Method) and isinstance(callee.tag, DeviceFunction):
         return inlining.call_helper(cg, callee.tag, (*callee.parts, *args), keywords)
     if isinstance(callee, Method):
-        return _apply(cg, registry.MethodName(callee.tag), (*callee.parts, *args), keywords)
+        operands = (*callee.parts, *args)
+        result = _apply(cg, registry.MethodName(callee.tag), operands, keywords)
+        is_pure = is_number(operands[0]) and not keywords
+        return _derived(result, operands) if is_pure else result
     if not isinstance(callee, Constant):
         raise Refusal(f"{callee} is not callable", TypeError)
     function = _canonical(callee.value, args)
@@ -146,8 +149,11 @@ def _apply_pure(
         named = dict(zip(keywords, constants[len(args) :], strict=True))
         if folded := folding.fold(function, constants[: len(args)], named):
             return folded
-    result = _apply(cg, function, args, keywords)
-    # Were the arguments behind the operands literals, this would fold: remember which they are.
+    return _derived(_apply(cg, function, args, keywords), operands)
+
+
+def _derived(result: Value, operands: Sequence[Value]) -> Value:
+    """Were the arguments behind the operands literals, this would fold: remember which they are."""
     origin = None if result.origin is not None else combine(each.origin for each in operands)
     if not origin:
         return result

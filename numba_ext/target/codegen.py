@@ -15,7 +15,7 @@ from numba_ext.spirv.mangling import mangle
 from numba_ext.target.captures import Captures
 from numba_ext.target.diagnostics import CompileError, PathEnds, Place, Refusal
 from numba_ext.target.options import Options
-from numba_ext.target.values import Address, Constant, Value, collapse
+from numba_ext.target.values import Address, Array, Constant, Value, collapse, members
 
 I1, I8, I32, I64 = map(ir.IntType, (1, 8, 32, 64))
 VOID = ir.VoidType()
@@ -86,9 +86,14 @@ class Codegen:
 
     def request(self, value: Value, purpose: str) -> None:
         """Ask for another compile, in which the arguments behind `value` are literals."""
+        expression = self.stack[-1].expression
+        if any(isinstance(each, Array) for each in members(value)):
+            raise Refusal(
+                f"an array cannot be a constant, as in `{expression}`: use a tuple", TypeError
+            )
         if not (origin := value.origin):
             raise Refusal(
-                f"{purpose} must be a compile-time constant, but in `{self.stack[-1].expression}` "
+                f"{purpose} must be a compile-time constant, but in `{expression}` "
                 "it is known only when the kernel runs: pass it as an argument"
             )
         self.requests |= origin

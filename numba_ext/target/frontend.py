@@ -196,7 +196,7 @@ class _Translator:
         if isinstance(definition, ir.Global) and definition.value is slice:
             text = ":".join("" if each == "None" else each for each in shown)
         elif isinstance(definition, ir.Const):  # It stands for syntax, and nobody wrote it.
-            text = shown[0]
+            text = "" if definition.value is Syntax.REFUSE else shown[0]
         return Step(None, callee, args, 0, text, keywords, star)
 
     def call(self, callee: Any, form: str, *operands: ir.Var | Constant) -> Step:

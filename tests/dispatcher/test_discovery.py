@@ -125,6 +125,21 @@ def test_any_number_of_arguments_and_literals(count, cell, result):
     assert literals_of(many) == [tuple(xs)]
 
 
+def test_a_request_passes_through_a_method_of_a_number(result):
+    @nx.kernel
+    def next_power(item, out, n):
+        out[0] = len(nx.private.array(1 << (n - 1).bit_length(), out.dtype))
+
+    assert [result(next_power, n) for n in (5, 9)] == [8, 16]
+    with pytest.raises(TypeError, match=r"an array cannot be .*static_range\(out\).*use a tuple"):
+        result(nx.kernel(lambda item, out: nx.static_range(out)))
+
+
+def test_a_kernel_is_not_iterable():
+    with pytest.raises(TypeError, match="not iterable"):
+        iter(nx.kernel(lambda item, out: None))
+
+
 def test_a_wrong_call_gets_pythons_error(result):
     scaled = make_scaled()
     for args, kwargs, message in [
@@ -203,6 +218,18 @@ def test_the_log_says_why(caplog):
         dispatch(scaled, 3), dispatch(scaled, 5)
     assert "it has no variant yet" in caplog.text and "asks for the value of n" in caplog.text
     assert "n was Literal[int](3) and is Literal[int](5)" in caplog.text
+
+
+def test_the_log_blames_only_what_changed(caplog, cell, result):
+    names = cell("X = 1\nk = nx.kernel(lambda item, out, n: nx.static_assert(n > X))")
+    result(names["k"], 5)
+    with caplog.at_level(logging.DEBUG, "numba_ext"):
+        names["X"] = 2
+        result(names["k"], 5)
+        result(names["k"], 5, dtype="int64")
+    reasons = [line.partition("), as ")[2] for line in caplog.messages if "compiling" in line]
+    assert reasons[:2] == ["X has changed"] * 2
+    assert reasons[2] == reasons[3] and reasons[2].startswith("out was")
 
 
 def test_eight_threads_compile_each_variant_once(result):

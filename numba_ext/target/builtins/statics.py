@@ -7,17 +7,12 @@ from numba_ext.target.builtins.iteration import range_of
 from numba_ext.target.codegen import Codegen
 from numba_ext.target.diagnostics import Refusal
 from numba_ext.target.registry import builtin
-from numba_ext.target.values import NONE, Array, Constant, Value, collapse, members
+from numba_ext.target.values import NONE, Constant, Value, collapse
 
 
 @builtin(numba.literally)
 def _literally(cg: Codegen, obj: Value) -> Value:
     """Goes on with the run-time value, so that one round gathers as many requests as it can."""
-    if any(isinstance(each, Array) for each in members(obj)):
-        expression = cg.stack[-1].expression
-        raise Refusal(
-            f"an array cannot be a constant, as in `{expression}`: use a tuple", TypeError
-        )
     if not isinstance(collapse(obj), Constant):
         cg.request(obj, "the argument of literally()")
     return obj
