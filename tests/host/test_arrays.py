@@ -55,6 +55,15 @@ def test_attributes():
     assert compiled(a.get_array(), a) == ask(a.get_array(), a)
 
 
+def test_a_copy_has_its_own_memory():
+    compiled = nx.dpjit(lambda a: (a.copy(), a.copy(order="F"), a[:, 0].copy()))
+    a = dpnp.arange(4).reshape(2, 2)
+    found = compiled(a)
+    a[...] = -1
+    assert [each.tolist() for each in found] == [[[0, 1], [2, 3]], [[0, 1], [2, 3]], [0, 2]]
+    assert_types_are_true(compiled, found)
+
+
 def test_views():
     def views(a, n):
         rows = a[n], a[-1, 1:], a[:n], a[n:], a[n, ...], a[None, n], a[n:n], a[0, 0, 0, ...]
