@@ -63,6 +63,17 @@ def test_too_much_local_memory(out):
     assert int(out[0]) == 1
 
 
+def test_a_huge_local_array_is_refused_with_the_devices_limit(out):
+    @nx.kernel
+    def hoard(item, out):
+        scratch = nx.local.array(2**32, "f8")
+        scratch[0] = 1
+        out[0] = scratch[out[1]]
+
+    mentions = [2**35, out.sycl_device.local_mem_size]
+    assert_refused(hoard, nx.NdRange((1,), (1,)), out, mentions=mentions)
+
+
 def test_private_memory_works_up_to_the_limit_and_no_further(out):
     most = limits.PRIVATE_BYTES_PER_ITEM
     for n in (most // 8 + 1, 2**40):

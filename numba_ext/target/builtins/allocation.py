@@ -17,7 +17,7 @@ from numba_ext.target.types import ELEMENT_TYPES, LOCAL, PRIVATE, dtype_of
 from numba_ext.target.values import Address, Array, Constant, Scalar, Storage, Value
 
 # Far beyond any device, which the launch checks; this keeps the arithmetic in range.
-_MAX_BYTES = 2**31
+_MAX_BYTES = 2**60
 
 
 @builtin(kernel_api.PrivateArray)
