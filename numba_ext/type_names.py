@@ -27,6 +27,8 @@ def usm_ndarray(
     device: Any = None,
     queue: Any = None,
     readonly: bool = False,
+    name: str | None = None,
+    aligned: bool = True,
     addrspace: int = GLOBAL,
 ) -> DeviceArray:
     """The type of an array argument. One variant serves every kind of USM, device and queue."""

@@ -84,7 +84,7 @@ def fill(item, out, x):
 
 
 def test_a_signature_compiles_at_decoration_and_converts_numbers(result, compiler_activity):
-    wide = nx.DpnpNdArray(ndim=1, dtype="float64", layout="A")
+    wide = nx.DpnpNdArray(ndim=1, dtype="float64", layout="A", name=None, aligned=True)
     declared = [nx.void(nx.ItemType(1), ROW, nx.float32), (nx.ItemType(1), wide, nx.int32)]
     kernel = nx.kernel(declared)(fill)
     assert kernel.signatures == [declared[0].args, declared[1]]
