@@ -177,11 +177,11 @@ class Walker:
         builder, test = self.cg.builder, lower(self.cg, condition, types.boolean)
         arms = [builder.append_basic_block("arm") for _ in targets]
         builder.cbranch(test, *arms)
-        conditions = (*path.conditions, Scalar(types.boolean, test, condition.origin))
         variables = self.variables | self.cg.cells
         for arm, target, outcome in zip(arms, targets, (True, False), strict=True):
             self.enter(Path(arm, paths.narrowed(variables, test, outcome)))
-            self.leave(target, conditions)
+            # Each arm has an object of its own, by which `meet` sees where paths parted.
+            self.leave(target, (*path.conditions, Scalar(types.boolean, test, condition.origin)))
 
     def leave(self, target: int, conditions: tuple[Value, ...]) -> None:
         live = sorted(self.routine.live.get(target, {RESULT}) & self.variables.keys(), key=str)

@@ -135,6 +135,29 @@ def test_a_request_passes_through_a_method_of_a_number(result):
         result(nx.kernel(lambda item, out: nx.static_range(out)))
 
 
+def test_a_request_reaches_the_argument_that_chose_between_constants(result):
+    @nx.kernel
+    def chosen(item, out, n, scale):
+        if scale > 0:
+            out[0] = scale
+        size = 2
+        if n > 3:
+            size = 4
+        out[0] *= len(nx.private.array(size, out.dtype))
+
+    assert [result(chosen, *args) for args in [(3, 1), (5, 1), (5, 2)]] == [2, 4, 8]
+    assert len(chosen.signatures) == 2
+
+
+def test_a_literal_has_pythons_type(result):
+    @nx.kernel
+    def classify(item, out, n):
+        out[0] = (type(literally(n)) is bool) + 2 * (type(n) is int)
+        out[0] += 4 * (np.where(out[0] > 0, True, out[0] < 0).dtype == np.bool_)
+
+    assert [result(classify, n) for n in (True, 1, np.int64(1))] == [5, 6, 4]
+
+
 def test_a_kernel_is_not_iterable():
     with pytest.raises(TypeError, match="not iterable"):
         iter(nx.kernel(lambda item, out: None))

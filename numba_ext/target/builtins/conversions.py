@@ -79,7 +79,7 @@ def _dtype_attribute(cg: Codegen, x: Value) -> Value:
 
 @builtin(type, is_number)
 def _type(cg: Codegen, x: Value) -> Value:
-    return Constant(_class_of(x))
+    return Constant(type(x.value) if isinstance(x, Constant) else _class_of(x))
 
 
 @method(is_number, "conjugate")

@@ -191,7 +191,8 @@ def clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
 
 def choose(condition: Any, x: Any, y: Any, /) -> Any:
     """The result has the type that both share, even if the condition is a constant."""
-    return like(where(bool(condition), x, y), x if type(x) is type(y) else x + y)
+    are_bools = isinstance(x, (bool, np.bool_)) and isinstance(y, (bool, np.bool_))
+    return like(where(bool(condition), x, y), x if are_bools or type(x) is type(y) else x + y)
 
 
 def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
