@@ -21,7 +21,8 @@ _WORK_GROUP = Constant(MemoryScope.WORK_GROUP)
 
 
 class SubGroup(Record):
-    pass
+    def __str__(self) -> str:
+        return "SubGroup"
 
 
 def _query(variable: str, cg: Codegen, _: Value | None = None) -> Scalar:

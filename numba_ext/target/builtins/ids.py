@@ -42,7 +42,8 @@ class NdItem(WorkItem):
 
 
 class Group(Record):
-    pass
+    def __str__(self) -> str:
+        return "Group"
 
 
 def work_item(kind: ItemType | NdItemType) -> Value:
