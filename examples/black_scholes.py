@@ -40,8 +40,9 @@ def main():
     nx.call_kernel(black_scholes, nx.Range(count), *inputs, call, rate, volatility)
 
     expected = with_numpy(price, strike, years, rate, volatility)
-    np.testing.assert_allclose(dpnp.asnumpy(call), expected, atol=1e-3)
-    print(f"The mean price of {count} calls is {float(call.mean()):.2f}; each matches NumPy.")
+    prices = dpnp.asnumpy(call)
+    np.testing.assert_allclose(prices, expected, atol=1e-3)
+    print(f"The mean price of {count} calls is {prices.mean():.2f}; each matches NumPy.")
 
 
 if __name__ == "__main__":

@@ -30,8 +30,9 @@ def main():
     counts = dpnp.zeros(bins, dtype="int32")
     nx.call_kernel(histogram, nx.NdRange((512,), (64,)), dpnp.asarray(heads), counts, bins)
 
-    np.testing.assert_array_equal(dpnp.asnumpy(counts), np.bincount(heads, minlength=bins))
-    print(f"Most often {int(counts.argmax())} heads in 100 tosses; the histogram matches NumPy.")
+    counts = dpnp.asnumpy(counts)
+    np.testing.assert_array_equal(counts, np.bincount(heads, minlength=bins))
+    print(f"Most often {counts.argmax()} heads in 100 tosses; the histogram matches NumPy.")
 
 
 if __name__ == "__main__":

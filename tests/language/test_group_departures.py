@@ -172,7 +172,7 @@ def check_returns(shape):
 
     a = dpnp.ones(2 * size, dtype="int64")
     sum_past_the_end[space_of(shape)](a)
-    assert (a == size).all()
+    assert (dpnp.asnumpy(a) == size).all()
     if size > 1:
         with pytest.raises(RuntimeError, match="needs every work-item of the group"):
             sum_past_the_end[space_of(shape)](a[:-1])
