@@ -1,17 +1,20 @@
 """Spell out indexing, division and counting, with the precautions that no claim makes needless."""
 
 from numba_ext.forms import markers, prover
+from numba_ext.forms.overflow import IndexArithmetic
 from numba_ext.forms.prover import Claims
-from numba_ext.forms.sites import OVERFLOWED_INDEX
 from numba_ext.spirv.ssa import Function, Instruction, instructions
-
-_FLOAT_OPS = {"add": "fadd", "sub": "fsub", "mul": "fmul"}
-_TWO_TO_THE_62 = "0x43D0000000000000"
-_MAX_SHADOWED_OPS = 32
 
 
 def expand(function: Function, claims: Claims) -> None:
     _drop_impossible_failures(function, claims)
+    arithmetic = IndexArithmetic(function)
+    arithmetic.guard(
+        doubtful={
+            name for name in arithmetic.growing() if (name, prover.NO_OVERFLOW) not in claims
+        },
+        checked={name for name in arithmetic.indices if (name, prover.IN_BOUNDS) not in claims},
+    )
     _Expander(function, claims).run()
 
 
@@ -28,7 +31,6 @@ class _Expander:
     def __init__(self, function: Function, claims: Claims) -> None:
         self.function = function
         self.claims = claims
-        self.definitions = function.definitions()
         self.substitutes: dict[str, str] = {}
         self.label = ""
 
@@ -65,8 +67,6 @@ class _Expander:
     def index(self, each: Instruction) -> str:
         name, (index, extent, site) = each.name, each.operands
         checked = int(site) != markers.UNCHECKED and not self.holds(each, prover.IN_BOUNDS)
-        if checked and not self.holds(each, prover.NO_OVERFLOW):
-            index = self.saturate(name, index)
         position = index
         if each.detail == markers.INDEX and not self.holds(each, prover.NOT_NEGATIVE):
             position = f"{name}.position"
@@ -87,52 +87,6 @@ class _Expander:
             self.label = f"{name}.passed"
             self.function.blocks[self.label] = []
         return position
-
-    def saturate(self, name: str, index: str) -> str:
-        """The index, or one out of every bound if the arithmetic behind it overflowed.
-
-        A result that wrapped back into bounds is at least 2**63 in truth, which the same
-        arithmetic in floats is precise enough to show.
-        """
-        if self.is_small_offset(index):
-            return index
-        shadows: dict[str, str] = {}
-
-        def shadow(value: str, depth: int) -> str:
-            if value not in shadows:
-                result = shadows[value] = f"{name}.shadow{len(shadows)}"
-                each = self.definitions.get(value) if depth < _MAX_SHADOWED_OPS else None
-                if each and each.op in _FLOAT_OPS:
-                    left, right = (shadow(operand, depth + 1) for operand in each.operands)
-                    self.emit(f"{result} = {_FLOAT_OPS[each.op]} float {left}, {right}")
-                elif each and each.op == "shl":
-                    shifted = shadow(each.operands[0], depth + 1)
-                    self.emit(
-                        f"{result}.factor = shl i64 1, {each.operands[1]}",
-                        f"{result}.scale = uitofp i64 {result}.factor to float",
-                        f"{result} = fmul float {shifted}, {result}.scale",
-                    )
-                else:
-                    self.emit(f"{result} = sitofp i64 {value} to float")
-            return shadows[value]
-
-        estimate = shadow(index, 0)
-        self.emit(
-            f"{name}.opposite = fneg float {estimate}",
-            f"{name}.above = fcmp uge float {estimate}, {_TWO_TO_THE_62}",
-            f"{name}.below = fcmp uge float {name}.opposite, {_TWO_TO_THE_62}",
-            f"{name}.over = or i1 {name}.above, {name}.below",
-            f"{name}.index = select i1 {name}.over, i64 {OVERFLOWED_INDEX}, i64 {index}",
-        )
-        return f"{name}.index"
-
-    def is_small_offset(self, value: str) -> bool:
-        """Whether only small constants were added, so that a wrapped result is out of bounds."""
-        while (each := self.definitions.get(value)) and each.op in (*_FLOAT_OPS, "shl"):
-            value, offset = each.operands
-            if each.op not in ("add", "sub") or not (offset.isdigit() and int(offset) < 2**32):
-                return False
-        return True
 
     def divide(self, each: Instruction) -> None:
         name, (x, y) = each.name, each.operands

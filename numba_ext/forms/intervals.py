@@ -89,7 +89,7 @@ def floor_divide(bits: int, x: Interval, y: Interval) -> Interval:
     if y[0] < 0 < y[1] or y == (0, 0):
         return whole(bits)
     divisors = (max(y[0], 1), y[1]) if y[1] > 0 else (y[0], min(y[1], -1))
-    return fit(bits, *_corners(int.__floordiv__, x, divisors))
+    return fit(bits, *_corners(int.__floordiv__, x, divisors), x, y)
 
 
 def modulo(bits: int, x: Interval, y: Interval) -> Interval:

@@ -8,6 +8,7 @@ from numba_ext.forms import intervals, markers
 from numba_ext.forms.equations import Solution, Solver
 from numba_ext.forms.intervals import Interval
 from numba_ext.forms.markers import Input
+from numba_ext.forms.overflow import IndexArithmetic
 from numba_ext.forms.ranges import Ranges
 from numba_ext.spirv import graph
 from numba_ext.spirv.ssa import Function, Instruction
@@ -41,9 +42,9 @@ class Prover:
     def __init__(self, function: Function) -> None:
         self.goals: list[Goal] = []
         self._ranges = ranges = Ranges(function)
-        doomed = doomed_blocks(function)
+        doomed, growing = doomed_blocks(function), IndexArithmetic(function).growing()
         for label, each in ranges.walk():
-            self._set_goals(each)
+            self._set_goals(each, each.name in growing)
             if failing := failing_edge(each, doomed):
                 with ranges.along(label, failing):
                     self._goal(label, NEVER_FAILS, lambda: False)
@@ -64,19 +65,20 @@ class Prover:
         terms = tuple(map(self._ranges.term, values))
         self.goals.append(Goal((subject, fact), test, terms, self._ranges.reached))
 
-    def _set_goals(self, each: Instruction) -> None:
+    def _set_goals(self, each: Instruction, feeds_index: bool) -> None:
         goal = partial(self._goal, each.name)
         if each.detail in markers.INDICES:
             index, extent, _ = each.operands
             guarded = self._ranges.is_less(index, extent)
             goal(IN_BOUNDS, partial(_in_bounds, each.detail, guarded), index, extent)
             goal(NOT_NEGATIVE, lambda x: x[0] >= 0, index)
-            goal(NO_OVERFLOW, lambda x: x is not intervals.WRAPPED, index)
         elif each.detail in (markers.FLOOR_DIVIDE, markers.MODULO):
             goal(NOT_NEGATIVE, lambda x, y: min(x[0], y[0]) >= 0, *each.operands)
             goal(FITS_32_BITS, lambda x, y: max(x[1], y[1]) < 2**31, *each.operands)
         elif each.detail == markers.ADVANCE:
-            goal(NO_OVERFLOW, _sum_fits, *each.operands[:2])
+            goal(NO_OVERFLOW, partial(_fits, "add"), *each.operands[:2])
+        elif feeds_index:
+            goal(NO_OVERFLOW, partial(_fits, each.op), *each.operands)
 
 
 def _in_bounds(marker: str, guarded: bool, index: Interval, extent: Interval) -> bool:
@@ -84,8 +86,8 @@ def _in_bounds(marker: str, guarded: bool, index: Interval, extent: Interval) ->
     return index[0] >= lowest and (guarded or index[1] < extent[0])
 
 
-def _sum_fits(x: Interval, y: Interval) -> bool:
-    return intervals.add(64, x, y) is not intervals.WRAPPED
+def _fits(op: str, x: Interval, y: Interval) -> bool:
+    return intervals.BINARY[op](64, x, y) is not intervals.WRAPPED
 
 
 def doomed_blocks(function: Function) -> set[str]:

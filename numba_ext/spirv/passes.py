@@ -21,7 +21,6 @@ def tidy(module: str) -> Function:
         "always_inliner",
         "global_dead_code_eliminate",
         "sroa",
-        "sccp",
         "simplify_cfg",
         "lower_switch",
     )

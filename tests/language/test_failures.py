@@ -84,6 +84,56 @@ def test_an_index_that_overflows_back_into_bounds(launch, items):
     assert not a.any()
 
 
+OVERFLOWING = [
+    "a[abs(n * n - i)] = 1",
+    "a[-(n * n) // 2 + i] = 1",
+    "a[(n * n + i) // n] = 1",
+    "a[n * n + i if a[0] == 0 else 0] = 1",
+    "a[min(n * n, 3)] = 1",
+    "a[np.int64(np.uint64(n * n))] = 1",
+    "a[n ** (2 + i % 2)] = 1",
+    "a[1 << (n >> 26)] = 1",
+    "a[(n << 30) + (n << 30) + (n << 30) + (n << 30)] = 1",
+    "a[(n << 30) - (-n << 30) - (-n << 31)] = 1",
+    "j = n * n + i\n    if j < len(a): a[j] = 1",
+    "j = 1\n    for _ in range(len(a) * 64): j *= 2\n    a[j] = 1",
+    "if n == 2**32: a[n * n] = 1",
+    "if i == 3: a[(i + 1) * 2**62] = 1",
+    "a[np.int64(2**62) * 4] = 1",
+]
+
+
+def kernel_of(statements):
+    namespace = {"np": np}
+    exec(f"def kernel(item, a, n):\n    i = item.get_id(0)\n    {statements}", namespace)
+    return nx.kernel(namespace["kernel"])
+
+
+@pytest.mark.parametrize("statements", OVERFLOWING)
+def test_overflow_is_followed_to_the_index(launch, statements):
+    a = np.zeros(300)
+    with pytest.raises(IndexError, match="beyond 64 bits"):
+        launch(kernel_of(statements), nx.Range(300), a, 2**32)
+    assert not a.any()
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "a[n * n if a[-1] else i] += 1",
+        "a[max(n * n - 1, i)] += 1",
+        "a[(n * (n // 2 - 1) + i) - n * (n // 2 - 1)] += 1",
+        # Doubling magnifies any rounding in the test for overflow.
+        "j, m = int(a[-1]) + i, n - 5\n    for _ in range(200): j = 2 * j - m * (2 * j >= m)"
+        "\n    a[j - j // m * m - j + i] += 1",
+    ],
+)
+def test_arithmetic_that_is_large_or_not_chosen_is_no_overflow(launch, statements):
+    a = np.zeros(301)
+    launch(kernel_of(statements), nx.Range(300), a, 2**32)
+    assert a.tolist() == [1] * 300 + [0]
+
+
 def test_a_hash_may_wrap_before_it_is_reduced_to_an_index(launch):
     @nx.kernel
     def scatter(item, keys, out):

@@ -21,7 +21,7 @@ Operator = Callable[..., Any]
 
 _BITWISE = (operator.and_, operator.or_, operator.xor)
 _SHIFTS = (operator.lshift, operator.rshift)
-_GROWING = (operator.add, operator.sub, operator.mul, operator.lshift)
+_GROWING = (operator.add, operator.sub, operator.mul, operator.lshift, operator.pow)
 _DIVISIONS = (operator.floordiv, operator.mod, operator.truediv)
 _ARITHMETIC = (operator.add, operator.sub, operator.mul, operator.pow, *_DIVISIONS)
 _COMPARISONS = (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge)
@@ -46,9 +46,9 @@ class Int(int):
 
     def __new__(cls, value: Any = 0) -> Any:
         if isinstance(value, np.uint64):
-            return wrap(value)
+            return _inherit_overflow(wrap(value), value)
         whole = value if type(value) is int else int(cast(value, cls.dtype))
-        return int.__new__(cls, (whole + 2**63) % 2**64 - 2**63)
+        return _inherit_overflow(int.__new__(cls, _signed(whole)), value)
 
 
 class NegativeConstant(Int):
@@ -69,7 +69,8 @@ class Complex(complex):
 
 def _subclass(base: Any) -> type:
     def convert(cls: type, value: Any = 0, *imag: Any) -> Any:
-        return base.__new__(cls, cast(complex(value, *imag) if imag else value, np.dtype(base)))
+        number = base.__new__(cls, cast(complex(value, *imag) if imag else value, np.dtype(base)))
+        return _inherit_overflow(number, value) if number.dtype in (np.int64, np.uint64) else number
 
     def view(self: Any, dtype: Any) -> Any:
         return wrap(plain(self).view(np.dtype(dtype)))
@@ -170,20 +171,33 @@ def _integer_arithmetic(op: Operator, a: Any, b: Any) -> Any:
     if op in _SHIFTS and not 0 <= y < 64:
         y = 64
     wrapped = result(pow(x, y, 2**64) if op is operator.pow else op(x, y))
-    if op in _GROWING:
-        exact = op(_exact(a), y if op is operator.lshift else _exact(b))
-        if abs(exact) >= 2**63 and exact != int(wrapped):
-            wrapped.exact = max(-(2**128), min(exact, 2**128))
+    if op in _GROWING and _overflows(op, _signed(x), _signed(y)):
+        wrapped.overflowed = True
+    elif op in (operator.lshift, operator.pow):
+        _inherit_overflow(wrapped, a if y or op is operator.lshift else 1)
+    elif op in _GROWING or (op is operator.floordiv and result is Int):
+        _inherit_overflow(wrapped, a, b)
     return wrapped
 
 
-def _exact(value: Any) -> int:
-    return getattr(value, "exact", None) or int(value)
+def _signed(number: int) -> int:
+    return (number + 2**63) % 2**64 - 2**63
+
+
+def _overflows(op: Operator, x: int, y: int) -> bool:
+    exact = op(x, min(y % 2**64, 64) if op is operator.pow else y)
+    return bool(exact != _signed(exact))
+
+
+def _inherit_overflow(result: Any, *operands: Any) -> Any:
+    if any(map(has_overflowed, operands)):
+        result.overflowed = True
+    return result
 
 
 def has_overflowed(value: Any) -> bool:
-    """Whether the sums and products behind an integer wrapped, which makes it no valid index."""
-    return hasattr(value, "exact")
+    """Whether the arithmetic behind an integer wrapped, which makes it no valid index."""
+    return hasattr(value, "overflowed")
 
 
 def _is_uint(value: Any, itemsize: int) -> bool:
@@ -217,7 +231,8 @@ def _unary(op: Operator) -> Operator:
         if op is operator.invert and isinstance(self, Bool):
             return Bool(not self)
         if isinstance(self, INTEGERS):
-            return (_UINT64 if _is_uint(self, 8) else Int)(op(int(self)))
+            result = (_UINT64 if _is_uint(self, 8) else Int)(op(int(self)))
+            return result if op is operator.invert else _inherit_overflow(result, self)
         precision = float_type((self,))
         return float_result(op(in_precision(self, precision)), precision)
 

@@ -58,11 +58,13 @@ def _shift(leftwards: bool, cg: Codegen, x: Value, count: Value) -> Value:
     """As in NumPy, a count that is negative or past the width shifts every bit out."""
     builder, kind = cg.builder, x.type
     number, places = lower(cg, x), lower(cg, count)
+    shift = builder.shl if leftwards else builder.ashr if kind.signed else builder.lshr
+    if isinstance(places, ir.Constant) and 0 <= places.constant < 64:
+        return Scalar(kind, shift(number, places))
+    # In two steps, so that the check of an index sees the bits being lost.
     within = builder.icmp_unsigned("<", places, I64(64))
-    if kind.signed and not leftwards:
-        return Scalar(kind, builder.ashr(number, builder.select(within, places, I64(63))))
-    shifted = (builder.shl if leftwards else builder.lshr)(number, places)
-    return Scalar(kind, builder.select(within, shifted, I64(0)))
+    most = shift(number, builder.select(within, places, I64(63)))
+    return Scalar(kind, shift(most, builder.select(within, I64(0), I64(1))))
 
 
 shift_left = primitive(partial(_shift, True), "lshift")
