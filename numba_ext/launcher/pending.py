@@ -1,7 +1,9 @@
 """Asynchronous launches whose outcome the host has not yet looked at."""
 
 import atexit
+import ctypes
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Iterator
@@ -94,6 +96,16 @@ def synchronize(queue: dpctl.SyclQueue | None = None) -> None:
     settle(list(in_flight) if queue is None else [queue], wait=True)
 
 
-atexit.register(synchronize)
+@atexit.register
+def _synchronize_at_exit() -> None:
+    try:
+        synchronize()
+    except Exception as error:
+        sys.excepthook(type(error), error, error.__traceback__)
+        # Python has settled its exit status. So C's `exit` is called again, after all clean-up.
+        libc = ctypes.CDLL(None)
+        libc.__cxa_atexit(libc.exit, 1, None)
+
+
 os.register_at_fork(after_in_child=in_flight.clear)
 os.register_at_fork(after_in_child=_unswept.clear)

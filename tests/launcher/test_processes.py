@@ -58,6 +58,7 @@ def test_an_in_order_queue_an_error_at_exit_and_no_process_left(run_script):
     count, helper = map(int, done.stdout.split())
     assert count == 400
     assert "IndexError: index 99" in done.stderr
+    assert done.returncode == 1
     assert not psutil.pid_exists(helper)
 
 
