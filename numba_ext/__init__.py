@@ -2,7 +2,7 @@
 
 from numba import prange
 
-from numba_ext import compatibility, kernel_api  # noqa: F401
+from numba_ext import compatibility, kernel_api, types  # noqa: F401
 from numba_ext.dispatcher.declaration import device_func
 from numba_ext.errors import BackendError, NoDeviceError, RecompileWarning
 from numba_ext.host import dpjit
@@ -27,7 +27,7 @@ from numba_ext.launcher.pending import synchronize
 from numba_ext.target.descriptor import TARGET
 from numba_ext.target.diagnostics import CompileError
 from numba_ext.target.types import ItemType, NdItemType
-from numba_ext.type_names import (
+from numba_ext.types import (
     DpnpNdArray,
     b1,
     bool_,
@@ -109,6 +109,7 @@ __all__ = [
     "static_assert",
     "static_range",
     "synchronize",
+    "types",
     "u4",
     "u8",
     "uint8",

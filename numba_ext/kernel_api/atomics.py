@@ -64,11 +64,22 @@ class AtomicRef:
         """Set the element, and return the value that it had."""
         return self._fetch(lambda _, new: new, val)
 
-    def compare_exchange(self, expected: Any, desired: Any, expected_idx: int = 0) -> bool:
+    def compare_exchange(
+        self,
+        expected: Any = None,
+        desired: Any = None,
+        expected_idx: int = 0,
+        *,
+        expected_ref: Any = None,
+    ) -> bool:
         """Set the element to `desired` if it has the bits of `expected[expected_idx]`.
 
         Returns whether it did. If not, `expected[expected_idx]` receives the value found.
+        `expected_ref` is numba-dpex's name for `expected`.
         """
+        expected = expected_ref if expected is None else expected
+        if expected is None or desired is None:
+            raise TypeError("compare_exchange() needs 'expected' and 'desired'")
         found = self.load()
         if found.tobytes() == self._cast(expected[expected_idx]).tobytes():
             self.store(desired)

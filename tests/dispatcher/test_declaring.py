@@ -126,7 +126,7 @@ def test_a_signature_may_leave_out_the_item(signature, result):
 
 
 def test_a_declared_parameter_can_be_a_literal(result):
-    @nx.kernel((nx.ItemType(1), ROW, nx.int32))
+    @nx.kernel((nx.ItemType(1), ROW, nx.types.int32))
     def sized(item, out, n):
         out[0] = len(nx.private.array(n, "int8"))
 

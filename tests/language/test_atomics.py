@@ -100,10 +100,18 @@ def compare(item, cells, expected, swapped):
     swapped[i] = AtomicRef(cells, i).compare_exchange(expected, 7, i)
 
 
-def test_compare_exchange_compares_bits(launch):
+@nx.kernel
+def compare_as_in_numba_dpex(item, cells, expected, swapped):
+    i = item.get_id(0)
+    ref = AtomicRef(cells, i)
+    swapped[i] = ref.compare_exchange(expected_ref=expected, desired=7, expected_idx=i)
+
+
+@pytest.mark.parametrize("kernel", [compare, compare_as_in_numba_dpex])
+def test_compare_exchange_compares_bits(launch, kernel):
     cells, expected = np.array([[1, 2, np.nan, -0.0], [1, 3, np.nan, 0.0]], np.float32)
     swapped = np.zeros(4, bool)
-    launch(compare, nx.Range(4), cells, expected, swapped)
+    launch(kernel, nx.Range(4), cells, expected, swapped)
     assert (swapped.tolist(), cells.tolist()) == ([True, False, True, False], [7, 2, 7, 0])
     assert expected.tobytes() == np.float32([1, 2, np.nan, -0.0]).tobytes()
 

@@ -155,6 +155,18 @@ def _compare_exchange(
     return cg.call(_swap_or_tell, ref, expected, desired, expected_idx)
 
 
+@method(AtomicRef, "compare_exchange")
+def _with_numba_dpex_keyword(
+    cg: Codegen,
+    ref: AtomicRef,
+    *,
+    expected_ref: Value,
+    desired: Value,
+    expected_idx: Value = _FIRST,
+) -> Value:
+    return _compare_exchange(cg, ref, expected_ref, desired, expected_idx)
+
+
 def _swap_or_tell(ref: Any, expected: Any, desired: Any, position: int) -> bool:
     swapped, found = _swap_if(ref, expected[position], desired)
     if not swapped:
