@@ -26,11 +26,10 @@ _CONTAINERS = {
     "BUILD_MAP": syntax.NO_DICT,
     "BUILD_SET": syntax.NO_SET,
 }
+_CONVERSIONS = (None, str, repr, ascii)
 # By how the name of an instruction starts.
 _REFUSED = {
-    ("FORMAT_", "CONVERT_VALUE", "BUILD_INTERPOLATION"): (
-        "an f-string cannot be made on a device: give print its parts one by one"
-    ),
+    ("BUILD_INTERPOLATION",): "a template string cannot be made on a device",
     ("BEFORE_WITH", "LOAD_SPECIAL"): "with cannot run on a device",
     ("RETURN_GENERATOR",): "a generator cannot run on a device: write a loop",
     ("IMPORT_",): "import cannot run on a device: import outside the function",
@@ -67,6 +66,18 @@ def _cause_to_refuse(instruction: Any) -> str | None:
     return None if known else "this statement cannot run on a device"
 
 
+def _formatting(instruction: Any) -> tuple[int, tuple[Any, ...]] | None:
+    """For a step of an f-string, how many operands it takes, and the call that stands for it."""
+    match instruction.opname, instruction.arg:
+        case "BUILD_STRING", count:
+            return count, (Syntax.JOIN,)
+        case "FORMAT_VALUE" | "CONVERT_VALUE", flags:
+            return 1 + (flags >> 2), (Syntax.FORMAT, _CONVERSIONS[flags & 3])
+        case "FORMAT_SIMPLE" | "FORMAT_WITH_SPEC" as name, _:
+            return 1 + (name == "FORMAT_WITH_SPEC"), (Syntax.FORMAT, None)
+    return None
+
+
 def _replace(instruction: Any, name: str, argument: int | None = None) -> None:
     instruction.opname, instruction.opcode, instruction.arg = name, dis.opmap[name], argument
 
@@ -74,6 +85,7 @@ def _replace(instruction: Any, name: str, argument: int | None = None) -> None:
 class _Reader(interpreter.Interpreter):
     def interpret(self, bytecode: ByteCode) -> ir.FunctionIR:
         self._stars: dict[int, int] = {}
+        self._formats: dict[int, tuple[Any, ...]] = {}
         self._causes: dict[int, str] = {}
         handled = {entry.start for entry in bytecode.exception_entries}
         bytecode.exception_entries = ()
@@ -91,6 +103,9 @@ class _Reader(interpreter.Interpreter):
         if each.opname == "UNPACK_EX":
             trailing, self._stars[each.offset] = divmod(each.arg, 256)
             _replace(each, "UNPACK_SEQUENCE", self._stars[each.offset] + 1 + trailing)
+        elif formatting := _formatting(each):
+            count, self._formats[each.offset] = formatting
+            _replace(each, "BUILD_TUPLE", count)
         elif (each.opname, each.arg, before.opname) == ("RAISE_VARARGS", 2, "LOAD_CONST"):
             _replace(before, "NOP")  # `from None`
             each.arg = 1
@@ -146,6 +161,12 @@ class _Reader(interpreter.Interpreter):
             self.store(ir.Const(tuple(value), self.loc), res)
         else:
             super().op_LOAD_CONST(inst, res)
+
+    def op_BUILD_TUPLE(self, inst: Any, items: list[str], res: str) -> None:
+        if call := self._formats.get(inst.offset):
+            self.store(self._call(*call, *map(self.get, items)), res)
+        else:
+            super().op_BUILD_TUPLE(inst, items, res)
 
     def op_UNPACK_SEQUENCE(
         self, inst: Any, iterable: str, stores: list[str], tupleobj: str

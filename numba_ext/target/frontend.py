@@ -17,6 +17,7 @@ from numba_ext.target.values import NONE, UNASSIGNED, Constant
 _MAX_TEXT = 120
 _FETCH = Constant(Syntax.ITEM)
 _ITERABLE = Constant(Syntax.ITERABLE)
+_UNSHOWN = (Syntax.REFUSE, Syntax.FORMAT, Syntax.JOIN)
 _REFUSED = {"build_list": syntax.NO_LIST, "build_map": syntax.NO_DICT, "build_set": syntax.NO_SET}
 
 
@@ -196,7 +197,7 @@ class _Translator:
         if isinstance(definition, ir.Global) and definition.value is slice:
             text = ":".join("" if each == "None" else each for each in shown)
         elif isinstance(definition, ir.Const):  # It stands for syntax, and nobody wrote it.
-            text = "" if definition.value is Syntax.REFUSE else shown[0]
+            text = "" if definition.value in _UNSHOWN else shown[0]
         return Step(None, callee, args, 0, text, keywords, star)
 
     def call(self, callee: Any, form: str, *operands: ir.Var | Constant) -> Step:

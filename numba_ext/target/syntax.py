@@ -8,6 +8,8 @@ class Syntax(enum.Enum):
     UNPACK = enum.auto()  # (iterable, count), and the position of the star if there is one.
     RAISE = enum.auto()  # (exception)
     REFUSE = enum.auto()  # (cause): what was written cannot run on a device.
+    FORMAT = enum.auto()  # (conversion, value), and a format spec if there is one.
+    JOIN = enum.auto()  # (*parts) of an f-string.
     DEFINE = enum.auto()  # (code, defaults, **keyword_defaults): an inner function.
 
     # A `for` loop is a cursor that moves over an iterable, which itself never changes.

@@ -194,6 +194,23 @@ def test_static_assert_shows_the_constants(result):
     assert result(even, 4) == 4
 
 
+def test_an_f_string_of_constants_is_a_constant(result, capsys):
+    @nx.kernel
+    def even(item, out, tile, name: nx.constexpr = "größe {}"):
+        nx.static_assert(tile % 2 == 0, f"{name!r} is {tile / 2:.{tile}f} twice")
+        print(f"{name!a:>20}|{tile:#x}|{out.dtype}|{(tile, None)}", f"{tile}")
+
+    with pytest.raises(nx.CompileError, match=r"^static_assert failed: 'größe {}' is 1.500 twice"):
+        result(even, 3)
+    result(even, 26)
+    assert capsys.readouterr().out == f"{'größe {}'!a:>20}|0x1a|float64|(26, None) 26\n"
+
+
+def test_an_f_string_alone_asks_for_no_constant(result):
+    with pytest.raises(nx.CompileError, match=r"^an f-string"):
+        result(nx.kernel(lambda item, out, n: print(f"{n}")), 3)
+
+
 def test_an_object_that_can_change_is_not_folded(result):
     recent = deque([1])
 
