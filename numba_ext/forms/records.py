@@ -5,53 +5,76 @@ from collections.abc import Iterator
 from numba_ext.forms import markers, sites
 from numba_ext.forms.markers import Input
 from numba_ext.spirv.mangling import mangle
-from numba_ext.spirv.ssa import Function, Instruction, instructions, phi
+from numba_ext.spirv.ssa import Function, Instruction, instructions
 
 _GLOBAL = "ptr addrspace(1)"
 _DEVICE_RELAXED = "i32 1, i32 0"
+_RAISED = 2**32  # The alarm with its upper half set. In place of a site, it means no failure.
 
 
 def write_failures(function: Function, ndim: int) -> None:
-    """Failures that go on in the same way share the code that claims the status and fills it."""
-    groups: dict[tuple[str, ...], dict[str, list[str]]] = {}
+    """A failing work-item keeps its record and raises the alarm. All then leave by one exit."""
+    length = 0
     for label, body in function.blocks.items():
-        if body[-1].op == "unreachable":
-            body[-1] = Instruction("ret void")
         for position, each in enumerate(body):
             if each.detail == markers.FAIL:
-                onward = tuple(rest.text for rest in body[position + 1 :])
                 lines, words = _words(f"{label}.word", each)
-                groups.setdefault(onward, {})[label] = words
-                body[position:] = instructions(
-                    *lines, f"br label %report{list(groups).index(onward)}"
+                length = max(length, len(words))
+                body[position : position + 1] = instructions(
+                    *lines,
+                    *(f"store i64 {word}, ptr %kept{n}" for n, word in enumerate(words)),
+                    f"store i32 1, {_GLOBAL} %alarm.upper",
                 )
                 break
-    for number, (onward, records) in enumerate(groups.items()):
-        function.blocks |= _report(f"%report{number}", records, ndim)
-        function.blocks[f"%report{number}.done"] = instructions(*onward)
+    for body in function.blocks.values():
+        if body[-1].op in ("ret", "unreachable"):
+            body[-1] = Instruction("br label %report" if length else "ret void")
+    if length:
+        function.blocks[function.entry][:0] = instructions(
+            *(f"%kept{n} = alloca i64" for n in range(length)),
+            f"store i64 {_RAISED}, ptr %kept0",
+            Input("status").read("%status", _GLOBAL),
+            f"%alarm = getelementptr i64, {_GLOBAL} %status, i64 {sites.ALARM_WORD}",
+            f"%alarm.upper = getelementptr i32, {_GLOBAL} %alarm, i64 1",
+        )
+        function.blocks |= _report(length, ndim)
 
 
-def _report(name: str, records: dict[str, list[str]], ndim: int) -> dict[str, list[Instruction]]:
-    words = [f"{name}.word{n}" for n in range(max(map(len, records.values())))]
-    phis = [
-        phi(word, "i64", (((own[n:] or ["0"])[0], label) for label, own in records.items()))
-        for n, word in enumerate(words)
-    ]
-    ids = [f"{name}.id{d}" for d in range(ndim)]
+def _report(length: int, ndim: int) -> dict[str, list[Instruction]]:
+    """The exit, at which one of the items that have failed claims the status and fills it.
+
+    Vectorised, a branch on an item's own failure becomes a mask, under which the atomic and the
+    stores would cost more than most kernels. The alarm is the same for all lanes, and so stays a
+    branch. An optimiser cannot merge the two: it does not know the value of a word that was half
+    written, and may not read the claim early.
+    """
+    ids, words = [f"%report.id{d}" for d in range(ndim)], [f"%word{n}" for n in range(length)]
     return {
-        name: phis
-        + instructions(
-            Input("status").read(f"{name}.status", _GLOBAL),
-            _atomic(f"{name}.taken", "AtomicExchange", f"{name}.status", 1),
-            f"{name}.first = icmp eq i32 {name}.taken, 0",
-            f"br i1 {name}.first, label {name}.write, label {name}.done",
+        "%report": instructions(
+            f"%alarm.word = load i64, {_GLOBAL} %alarm",
+            "%alarm.quiet = icmp eq i64 %alarm.word, 0",
+            "br i1 %alarm.quiet, label %report.done, label %report.ask",
         ),
-        f"{name}.write": instructions(
+        "%report.ask": instructions(
+            *(f"{word} = load i64, ptr %kept{n}" for n, word in enumerate(words)),
+            "%report.failed = icmp ne i64 %word0, %alarm.word",
+            f"%report.claim = load i32, {_GLOBAL} %status",
+            "%report.free = icmp eq i32 %report.claim, 0",
+            "%report.wanted = and i1 %report.failed, %report.free",
+            "br i1 %report.wanted, label %report.take, label %report.done",
+        ),
+        "%report.take": instructions(
+            _atomic("%report.taken", "AtomicExchange", "%status", 1),
+            "%report.first = icmp eq i32 %report.taken, 0",
+            "br i1 %report.first, label %report.write, label %report.done",
+        ),
+        "%report.write": instructions(
             *(f"{each} = call i64 @{markers.GLOBAL_ID}(i64 {d})" for d, each in enumerate(ids)),
-            *_stores(f"{name}.status", 1, ids),
-            *_stores(f"{name}.status", sites.STATUS_HEADER_WORDS, words),
-            f"br label {name}.done",
+            *_stores("%status", sites.FIRST_ID_WORD, ids),
+            *_stores("%status", sites.STATUS_HEADER_WORDS, words),
+            "br label %report.done",
         ),
+        "%report.done": instructions("ret void"),
     }
 
 

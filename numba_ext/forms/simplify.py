@@ -8,7 +8,7 @@ from numba_ext.spirv.mangling import demangle
 from numba_ext.spirv.ssa import BINARY, CASTS, Function, Instruction
 
 _PURE_OPS = BINARY | CASTS | {"icmp", "fcmp", "select", "fneg", "getelementptr"}
-_ADDRESS_OPS = ("add", "sub", "mul", "getelementptr")
+_DIVISIONS = ("sdiv", "udiv", "srem", "urem")
 _PURE_MARKERS = (*markers.IDS, markers.FLOOR_DIVIDE, markers.MODULO, markers.ADVANCE)
 _UNDEFINED = re.compile(r"\b(?<![%@.])(undef|poison)\b(?!\.)")
 
@@ -80,10 +80,10 @@ def drop_unused(function: Function) -> None:
 
 
 def compute_early(function: Function) -> None:
-    """Move address arithmetic up to where its operands are known.
+    """Move the arithmetic of counters and addresses up to where its operands are known.
 
-    Behind a check, it would meet a failed item's path in a phi, and the driver could no longer
-    see that neighbouring items access neighbouring elements.
+    Behind a check, it would meet a failed item's path in a phi. The driver could then no longer
+    see that all items count alike, or that neighbouring items access neighbouring elements.
     """
     function.sort_blocks()
     rank = {label: position for position, label in enumerate(function.blocks)}
@@ -92,7 +92,7 @@ def compute_early(function: Function) -> None:
         staying = []
         for each in body:
             home = label
-            if each.op in _ADDRESS_OPS or each.detail in markers.IDS or markers.Input.read_by(each):
+            if _can_run_early(each) or markers.Input.read_by(each):
                 places = (homes[name] for name in each.uses)
                 home = max(places, key=rank.__getitem__, default=function.entry)
             homes[each.name] = home
@@ -101,3 +101,9 @@ def compute_early(function: Function) -> None:
             else:
                 function.blocks[home].insert(-1, each)
         body[:] = staying
+
+
+def _can_run_early(each: Instruction) -> bool:
+    if each.op in _DIVISIONS:
+        return each.operands[1].isdigit() and each.operands[1] != "0"
+    return is_pure(each) and not {"half", "float", "double"} & {each.type, *each.types}

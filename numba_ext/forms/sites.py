@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 # A record is a run of 64-bit words: the site's number, then a word for each slot. A failure's
-# record comes after a word that the first failing work-item claims, and that item's ids.
-STATUS_HEADER_WORDS = 4
-STATUS_WORDS = 64
+# record comes after a word that one failing work-item claims, an alarm that all of them raise,
+# and the ids of the one.
+ALARM_WORD, FIRST_ID_WORD, STATUS_HEADER_WORDS = 1, 2, 5
+STATUS_WORDS = 65
 MAX_FAILURE_SLOTS = STATUS_WORDS - STATUS_HEADER_WORDS - 1
 
 # Printed records follow a word that counts the words asked for.

@@ -20,7 +20,7 @@ class Mailbox:
     def __init__(self, queue: dpctl.SyclQueue, words: int) -> None:
         self.memory = dpctl.memory.MemoryUSMShared(8 * words, queue=queue)
         self.words = memoryview(self.memory).cast("Q")
-        self.words[0] = 0
+        self.words[0] = self.words[sites.ALARM_WORD] = 0
 
 
 # Empty status mailboxes, for each context and device.
@@ -46,7 +46,7 @@ def new_output(program: Program, queue: dpctl.SyclQueue) -> Mailbox:
 
 def failure(program: Program, status: Mailbox) -> BaseException:
     """The exception that a written status stands for."""
-    item = tuple(status.words[1 : 1 + program.ndim])
+    item = tuple(status.words[sites.FIRST_ID_WORD :][: program.ndim])
     record = iter(status.words[sites.STATUS_HEADER_WORDS :])
     site = program.sites[next(record)]
     assert site.exception
