@@ -1,6 +1,8 @@
 """Spell out indexing, division and counting, with the precautions that no claim makes needless."""
 
-from numba_ext.forms import markers, prover
+from functools import partial
+
+from numba_ext.forms import division, markers, prover
 from numba_ext.forms.overflow import IndexArithmetic
 from numba_ext.forms.prover import Claims
 from numba_ext.spirv.ssa import Function, Instruction, instructions
@@ -57,8 +59,8 @@ class _Expander:
     def visit(self, each: Instruction) -> None:
         if each.detail in markers.INDICES:
             self.substitutes[each.name] = self.index(each)
-        elif each.detail in (markers.FLOOR_DIVIDE, markers.MODULO):
-            self.divide(each)
+        elif each.detail in markers.DIVISIONS:
+            self.emit(*division.spell_out(each, partial(self.holds, each)))
         elif each.detail == markers.ADVANCE:
             self.advance(each)
         else:
@@ -87,48 +89,6 @@ class _Expander:
             self.label = f"{name}.passed"
             self.function.blocks[self.label] = []
         return position
-
-    def divide(self, each: Instruction) -> None:
-        name, (x, y) = each.name, each.operands
-        quotient = each.detail == markers.FLOOR_DIVIDE
-        unsigned = "udiv" if quotient else "urem"
-        if not self.holds(each, prover.NOT_NEGATIVE):
-            self.divide_signed(name, x, y, quotient)
-        elif self.holds(each, prover.FITS_32_BITS):
-            self.emit(
-                f"{name}.x = trunc i64 {x} to i32",
-                f"{name}.y = trunc i64 {y} to i32",
-                f"{name}.narrow = {unsigned} i32 {name}.x, {name}.y",
-                f"{name} = zext i32 {name}.narrow to i64",
-            )
-        else:
-            self.emit(f"{name} = {unsigned} i64 {x}, {y}")
-
-    def divide_signed(self, name: str, x: str, y: str, quotient: bool) -> None:
-        self.emit(
-            # The processor traps on the smallest integer over -1.
-            f"{name}.negates = icmp eq i64 {y}, -1",
-            f"{name}.y = select i1 {name}.negates, i64 1, i64 {y}",
-            f"{name}.quotient = sdiv i64 {x}, {name}.y",
-            f"{name}.product = mul i64 {name}.quotient, {name}.y",
-            f"{name}.rest = sub i64 {x}, {name}.product",
-            f"{name}.signs = xor i64 {name}.rest, {y}",
-            f"{name}.opposed = icmp slt i64 {name}.signs, 0",
-            f"{name}.inexact = icmp ne i64 {name}.rest, 0",
-            f"{name}.rounded_up = and i1 {name}.opposed, {name}.inexact",
-        )
-        if quotient:
-            self.emit(
-                f"{name}.excess = zext i1 {name}.rounded_up to i64",
-                f"{name}.floor = sub i64 {name}.quotient, {name}.excess",
-                f"{name}.negated = sub i64 0, {x}",
-                f"{name} = select i1 {name}.negates, i64 {name}.negated, i64 {name}.floor",
-            )
-        else:
-            self.emit(
-                f"{name}.shifted = add i64 {name}.rest, {y}",
-                f"{name} = select i1 {name}.rounded_up, i64 {name}.shifted, i64 {name}.rest",
-            )
 
     def advance(self, each: Instruction) -> None:
         name, (counter, step, stop) = each.name, each.operands

@@ -9,7 +9,7 @@ from numba_ext.forms.markers import Input
 from numba_ext.forms.program import Program
 from numba_ext.forms.sites import Location
 from numba_ext.spirv import graph
-from numba_ext.spirv.ssa import Function, Instruction
+from numba_ext.spirv.ssa import Function
 
 
 class Check(NamedTuple):
@@ -25,17 +25,14 @@ class Check(NamedTuple):
 
 
 def remaining_checks(program: Program, values: Mapping[Input, int]) -> list[Check]:
-    function, solution = program.function(), program.prover.solve(values)
-    definitions = function.definitions()
+    function = program.function()
+    definitions, from_data = function.definitions(), _computed_from_data(function)
     checks: dict[int, str] = {}
-    for goal in program.prover.goals:
+    for goal, bounds in program.prover.doubts(values):
         subject, fact = goal.claim
-        if goal.holds(solution):
-            continue
         if fact == prover.IN_BOUNDS:
             index, _, site = definitions[subject].operands
-            bounds = [solution[term] or (0, 0) for term in goal.terms]
-            checks[int(site)] = _index_reason(_comes_from_data(index, definitions), *bounds)
+            checks[int(site)] = _index_reason(index in from_data, *bounds)
         elif fact == prover.NEVER_FAILS:
             for number in _failures_after(function, subject):
                 exception = program.sites[number].exception
@@ -57,15 +54,9 @@ def _span(interval: Interval) -> str:
     return str(interval[0]) if interval[0] == interval[1] else "{} to {}".format(*interval)
 
 
-def _comes_from_data(value: str, definitions: Mapping[str, Instruction]) -> bool:
-    operands = {
-        name: [operand for operand in each.operands if operand in definitions]
-        for name, each in definitions.items()
-    }
-    sources = graph.reachable(operands, operands.keys() & {value})
-    return any(
-        definitions[name].op == "load" or "Atomic" in definitions[name].detail for name in sources
-    )
+def _computed_from_data(function: Function) -> set[str]:
+    loads = (each for each in function if each.op == "load" or "Atomic" in each.detail)
+    return graph.reachable(function.users(), (each.name for each in loads if each.name))
 
 
 def _failures_after(function: Function, label: str) -> Iterator[int]:

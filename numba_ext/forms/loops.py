@@ -61,11 +61,7 @@ def chases_indices(function: Function) -> bool:
 
     Lanes that gather from everywhere and end at different times are slower than scalar code.
     """
-    definitions = function.definitions()
-    users: dict[str, list[str]] = {name: [] for name in definitions}
-    for name, each in definitions.items():
-        for operand in users.keys() & each.operands:
-            users[operand].append(name)
+    definitions, users = function.definitions(), function.users()
     own = graph.reachable(users, (each.name for each in function if each.detail in markers.IDS))
     loaded = graph.reachable(users, (name for name in own if definitions[name].op == "load"))
 
@@ -74,7 +70,8 @@ def chases_indices(function: Function) -> bool:
         loads = [each.name for each in code if each.op == "load"]
         after_load = graph.reachable(users, (user for name in loads for user in users[name]))
         arithmetic = sum(each.op in _FLOAT_OPS or bool(demangle(each.detail)) * 8 for each in code)
-        has_own_length = loaded.intersection(function.blocks[head][-1].operands)
+        # A search, which ends by what it finds, does better in lanes than with mispredictions.
+        has_own_length = loaded.intersection(function.blocks[head][-1].operands) - after_load
         return bool(has_own_length and after_load.intersection(loads)) and arithmetic <= len(loads)
 
     loops = function.loops()

@@ -22,6 +22,7 @@ INDICES = (INDEX, UNSIGNED_INDEX)
 # i64 (i64, i64): Python's `//` and `%`. The divisor is not zero.
 FLOOR_DIVIDE = "nx.floor_divide"
 MODULO = "nx.modulo"
+DIVISIONS = (FLOOR_DIVIDE, MODULO)
 
 # i64 (i64 counter, i64 step, i64 stop): `counter + step`, or `stop` where that would overflow.
 ADVANCE = "nx.advance"

@@ -59,7 +59,7 @@ class Program:
 
     @cached_property
     def prover(self) -> Prover:
-        return Prover(self.function())
+        return Prover(self.llvm_ir)
 
     @cached_property
     def traits(self) -> "Traits":

@@ -9,7 +9,7 @@ from numba_ext.spirv.ssa import BINARY, CASTS, Function, Instruction
 
 _PURE_OPS = BINARY | CASTS | {"icmp", "fcmp", "select", "fneg", "getelementptr"}
 _DIVISIONS = ("sdiv", "udiv", "srem", "urem")
-_PURE_MARKERS = (*markers.IDS, markers.FLOOR_DIVIDE, markers.MODULO, markers.ADVANCE)
+_PURE_MARKERS = (*markers.IDS, *markers.DIVISIONS, markers.ADVANCE)
 _UNDEFINED = re.compile(r"\b(?<![%@.])(undef|poison)\b(?!\.)")
 
 

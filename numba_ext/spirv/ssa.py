@@ -212,6 +212,17 @@ class Function:
     def definitions(self) -> dict[str, Instruction]:
         return {each.name: each for each in self if each.name}
 
+    def operands(self) -> dict[str, list[str]]:
+        """For each value, those of the function that it is computed from."""
+        definitions = self.definitions()
+        return {
+            name: [value for value in each.operands if value in definitions]
+            for name, each in definitions.items()
+        }
+
+    def users(self) -> dict[str, list[str]]:
+        return graph.reverse(self.operands())
+
     def successors(self) -> dict[str, list[str]]:
         return {label: body[-1].labels for label, body in self.blocks.items()}
 
