@@ -7,6 +7,7 @@ from numba_ext.forms import (
     checks,
     convergence,
     entry,
+    joins,
     loops,
     markers,
     precision,
@@ -42,6 +43,7 @@ def build(program: Program, claims: Claims) -> Form:
     if tuning.UNROLLED in claims:
         function = loops.unroll_nests(function)
     function = _report_to_host(function, program.ndim)
+    joins.add_short_cuts(function)
     if program.allows_padding:
         entry.skip_padding(function, program.ndim)
     entry.read_ids(function, program.ndim, with_offsets=tuning.IN_ONE_PIECE not in claims)

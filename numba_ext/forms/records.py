@@ -28,7 +28,8 @@ def write_failures(function: Function, ndim: int) -> None:
                 break
     for body in function.blocks.values():
         if body[-1].op in ("ret", "unreachable"):
-            body[-1] = Instruction("br label %report" if length else "ret void")
+            body[-1] = Instruction("br label %report")
+    function.blocks["%report"] = instructions("ret void")
     if length:
         function.blocks[function.entry][:0] = instructions(
             *(f"%kept{n} = alloca i64" for n in range(length)),

@@ -8,7 +8,9 @@ from pathlib import Path
 # Intel's runtime, on AVX-512: masked inner loops lose the value that they leave behind, and
 # integers kept in vector registers get mixed up. It exits on an option that it does not know.
 INTEL_RELEASE = "2026.2."
-_INTEL_OPTIONS = "-vplan-enable-masked-variant=false -disable-x86-scalar-to-vector"
+_INTEL_OPTIONS = (
+    "-vplan-enable-masked-variant=false -disable-x86-scalar-to-vector -unswitch-threshold=0"
+)
 _INTEL_VARIABLE = "CL_CONFIG_LLVM_OPTIONS"
 _CPU_DEVICES = 2
 

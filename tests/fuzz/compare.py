@@ -9,12 +9,12 @@ import dpnp
 import numpy as np
 
 import numba_ext as nx
-from tests.fuzz import programs, proofs
+from tests.fuzz import groups, programs, proofs
 from tests.fuzz.grammar import View
 
 
 def generate(seed):
-    return (proofs if seed % 3 == 0 else programs).generate(seed)
+    return (proofs, groups, programs, proofs, programs, programs)[seed % 6].generate(seed)
 
 
 def check(seed):
@@ -24,10 +24,11 @@ def check(seed):
     linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file
     exec(compile(source, file, "exec"), namespace)
     kernel = nx.kernel(namespace["kernel"])
-    for extents, arguments in launches:
+    for extents, arguments, group in launches:
+        space = nx.NdRange(extents, group) if group else nx.Range(*extents)
         arguments = np.zeros(math.prod(extents), np.int8), *arguments
-        expected, failures = _simulate(kernel, extents, arguments)
-        actual, error = _run(kernel, extents, arguments)
+        expected, failures = _simulate(kernel, space, arguments)
+        actual, error = _run(kernel, space, arguments)
         _compare_errors(error, failures, extents)
         _compare_memory(arguments, actual, expected, failures)
     del linecache.cache[file]
@@ -55,7 +56,7 @@ def _place(arguments, copy):
     return buffers, placed
 
 
-def _simulate(kernel, extents, arguments):
+def _simulate(kernel, space, arguments):
     """As on a device, an item that fails does not stop the others."""
     failures = {}
 
@@ -63,19 +64,20 @@ def _simulate(kernel, extents, arguments):
         try:
             kernel(item, *args)
         except Exception as error:
-            failures[item.get_linear_id()] = error
+            is_grouped = isinstance(space, nx.NdRange)
+            failures[item.get_global_linear_id() if is_grouped else item.get_linear_id()] = error
 
     buffers, placed = _place(arguments, np.copy)
-    nx.kernel_api.call_kernel(surviving, nx.Range(*extents), *placed)
+    nx.kernel_api.call_kernel(surviving, space, *placed)
     return buffers, failures
 
 
-def _run(kernel, extents, arguments):
+def _run(kernel, space, arguments):
     buffers, placed = _place(arguments, dpnp.asarray)
     failure = None
-    kernel.warmup(nx.Range(*extents), *placed)
+    kernel.warmup(space, *placed)
     try:
-        nx.call_kernel(kernel, nx.Range(*extents), *placed)
+        nx.call_kernel(kernel, space, *placed)
     except Exception as error:
         failure = error
     return {position: dpnp.asnumpy(each) for position, each in buffers.items()}, failure

@@ -24,6 +24,7 @@ class View(NamedTuple):
 class Launch(NamedTuple):
     extents: tuple[int, ...]
     arguments: tuple
+    group: tuple[int, ...] | None = None
 
 
 class Case(NamedTuple):
