@@ -114,15 +114,16 @@ def take_parameters(function: Function, kernel: str) -> tuple[Parameter, ...]:
     return tuple(names)
 
 
-def header(
-    parameters: tuple[Parameter, ...], unaliased: frozenset[Input], unvectorized: bool
-) -> str:
+def header(parameters: tuple[Parameter, ...], unaliased: frozenset[Input]) -> str:
     declared = ", ".join(
         f"{each.kind}{' noalias' * (each.source in unaliased)} {_name(each)}" for each in parameters
     )
-    # Told that a kernel is written in vectors, Intel's CPU driver does not vectorise it again.
-    hint = " !vec_type_hint !{<4 x float> undef, i32 0}" * unvectorized
-    return f"define spir_kernel void @{ENTRY_POINT}({declared}){hint}"
+    return f"define spir_kernel void @{ENTRY_POINT}({declared})"
+
+
+def unvectorized(llvm_ir: str) -> str:
+    """Told that a kernel is written in vectors, Intel's CPU driver does not vectorise it again."""
+    return llvm_ir.replace(") {\n", ") !vec_type_hint !{<4 x float> undef, i32 0} {\n", 1)
 
 
 def _name(parameter: Parameter) -> str:

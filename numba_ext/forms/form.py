@@ -7,13 +7,13 @@ from numba_ext.forms import (
     checks,
     convergence,
     entry,
-    joins,
     loops,
     markers,
     precision,
     records,
     simplify,
     tuning,
+    vectorizer,
 )
 from numba_ext.forms.entry import Parameter
 from numba_ext.forms.meetings import collective_scope
@@ -43,7 +43,8 @@ def build(program: Program, claims: Claims) -> Form:
     if tuning.UNROLLED in claims:
         function = loops.unroll_nests(function)
     function = _report_to_host(function, program.ndim)
-    joins.add_short_cuts(function)
+    vectorizer.hide_swaps(function)
+    vectorizer.add_short_cuts(function)
     if program.allows_padding:
         entry.skip_padding(function, program.ndim)
     entry.read_ids(function, program.ndim, with_offsets=tuning.IN_ONE_PIECE not in claims)
@@ -54,7 +55,9 @@ def build(program: Program, claims: Claims) -> Form:
     spilled = entry.spill_numbers(function)
     parameters = entry.take_parameters(function, program.name)
     unaliased = program.traits.unaliasable if tuning.APART in claims else frozenset()
-    llvm_ir = function.module_text(entry.header(parameters, unaliased, unvectorized))
+    llvm_ir = function.module_text(entry.header(parameters, unaliased))
+    if unvectorized:
+        llvm_ir = entry.unvectorized(llvm_ir)
     _refuse_host_symbols(function, llvm_ir)
     return Form(claims, parameters, llvm_ir, helper.emit(llvm_ir), spilled)
 

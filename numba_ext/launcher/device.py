@@ -9,13 +9,11 @@ from typing import Any
 
 import dpctl
 import dpctl.memory
-import dpctl.program
 
-from numba_ext.errors import BackendError
 from numba_ext.forms.entry import ENTRY_POINT
 from numba_ext.forms.form import Form
 from numba_ext.forms.program import Program
-from numba_ext.launcher.build_log import build_log
+from numba_ext.launcher import building
 from numba_ext.launcher.release import release_with
 
 _resident: weakref.WeakKeyDictionary[Form | Program, dict[Any, Any]] = weakref.WeakKeyDictionary()
@@ -44,13 +42,7 @@ def _once(owner: Form | Program, queue: dpctl.SyclQueue, make: Callable[[], Any]
 
 def built_kernel(form: Form, queue: dpctl.SyclQueue) -> Any:
     def build() -> Any:
-        try:
-            program = dpctl.program.create_program_from_spirv(queue, form.spirv)
-        except dpctl.program.SyclProgramCompilationError as error:
-            message = f"the driver of {queue.sycl_device.name.strip()} could not build the kernel"
-            log = build_log(form.spirv, queue.sycl_device)
-            raise BackendError(f"{message}\n{log or error}", form.llvm_ir) from None
-        kernel = program.get_sycl_kernel(ENTRY_POINT)
+        kernel = building.build(form, queue).get_sycl_kernel(ENTRY_POINT)
         release_with(form, kernel, queue.sycl_device)
         return kernel
 

@@ -5,14 +5,18 @@ import os
 from ctypes import byref, c_uint64, c_void_p
 from pathlib import Path
 
-# Intel's runtime, on AVX-512: masked inner loops lose the value that they leave behind, and
-# integers kept in vector registers get mixed up. It exits on an option that it does not know.
+# Intel's runtime exits on an option that it does not know.
 INTEL_RELEASE = "2026.2."
 _INTEL_OPTIONS = (
-    "-vplan-enable-masked-variant=false -disable-x86-scalar-to-vector -unswitch-threshold=0"
+    "-vplan-enable-masked-variant=false",  # Masked inner loops lose the value that they leave.
+    "-disable-x86-scalar-to-vector",  # Integers kept in vector registers get mixed up.
+    "-unswitch-threshold=0",  # Unswitching makes long branches, whose joins it then misses.
 )
 _INTEL_VARIABLE = "CL_CONFIG_LLVM_OPTIONS"
 _CPU_DEVICES = 2
+
+# What the driver of this process has read from an environment that no longer holds it.
+settings: dict[str, str] = {}
 
 
 def correct_pocl() -> None:
@@ -29,7 +33,7 @@ def correct_intel(driver: Path) -> None:
         return
     cl, platform, device = ctypes.CDLL(str(driver)), c_void_p(), c_void_p()
     cl.clCreateContext.restype = c_void_p
-    os.environ[_INTEL_VARIABLE] = _INTEL_OPTIONS
+    os.environ[_INTEL_VARIABLE] = settings[_INTEL_VARIABLE] = " ".join(_INTEL_OPTIONS)
     try:
         cl.clGetPlatformIDs(1, byref(platform), None)
         cl.clGetDeviceIDs(platform, c_uint64(_CPU_DEVICES), 1, byref(device), None)

@@ -1,0 +1,75 @@
+"""A helper process, for work that can crash or hang."""
+
+import atexit
+import os
+import sys
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from multiprocessing.connection import Connection, Pipe
+from pathlib import Path
+from typing import Any
+
+
+class Child:
+    """Runs a script that answers requests on its standard input, and ends when that closes."""
+
+    pid: int | None
+    _socket: Connection | None
+    _lock: threading.RLock
+
+    def __init__(self, script: Path, *arguments: str) -> None:
+        self.variables: Mapping[str, str] = {}  # Its environment, on top of ours.
+        self._command = [sys.executable, "-I", "-S", str(script), *arguments]
+        self._disown()
+        atexit.register(self.stop)
+        os.register_at_fork(after_in_child=self._disown)
+
+    def start(self) -> Connection:
+        """Start the process unless it runs, without waiting until it is ready."""
+        with self._lock:
+            if self._socket is None:
+                ours, theirs = Pipe()
+                with theirs:
+                    # `subprocess` would fork, which the driver's threads make unsafe.
+                    self.pid = os.posix_spawn(
+                        sys.executable,
+                        [*self._command, *map(str, sys.path)],
+                        {**os.environ, **self.variables},
+                        file_actions=[
+                            (os.POSIX_SPAWN_DUP2, theirs.fileno(), 0),
+                            (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
+                        ],
+                        setpgroup=0,  # Ctrl-C at the terminal is for the user's process alone.
+                    )
+                self._socket = ours
+            return self._socket
+
+    def stop(self) -> None:
+        socket, pid = self._socket, self.pid
+        self._socket = self.pid = None
+        if socket is not None and pid is not None:
+            socket.close()
+            with suppress(ChildProcessError):
+                os.waitpid(pid, 0)
+
+    def ask(self, request: object, seconds: float | None = None) -> Any:
+        """The answer, or None if the process died of the request or took too long."""
+        with self._lock:
+            if self._socket and self._socket.poll():  # It has died while idle.
+                self.stop()
+            answer = None
+            try:
+                socket = self.start()
+                with suppress(EOFError, ConnectionError):
+                    socket.send(request)
+                    answer = socket.recv() if socket.poll(seconds) else None
+            finally:
+                if answer is None:  # Also after Ctrl-C, which leaves an answer that no one reads.
+                    self.stop()
+            return answer
+
+    def _disown(self) -> None:
+        """After a fork, the process and the lock are the parent's."""
+        self._socket = self.pid = None
+        self._lock = threading.RLock()

@@ -1,0 +1,72 @@
+"""Build a module through OpenCL itself, for the driver's log.
+
+As a script, it does so for a client. It imports nothing of numba_ext, so that it starts quickly.
+"""
+
+import ctypes
+import os
+import resource
+import select
+import threading
+from collections.abc import Iterator
+from ctypes import byref, c_size_t, c_uint, c_uint64, c_void_p
+from functools import cache
+from multiprocessing.connection import Connection
+from typing import Any
+
+_ALL_DEVICES, _DEVICE_NAME, _BUILD_LOG = 0xFFFFFFFF, 0x102B, 0x1183
+_MAX_HANDLES, _MAX_TEXT = 64, 2**16
+
+
+def build(library: str, device_name: str, spirv: bytes) -> str:
+    if not (opened := _open(library, device_name)):
+        return ""
+    (cl, device, context), status = opened, ctypes.c_int()
+    program = cl.clCreateProgramWithIL(context, spirv, c_size_t(len(spirv)), byref(status))
+    if not (program := c_void_p(program)):
+        return f"clCreateProgramWithIL gave error {status.value}"
+    cl.clBuildProgram(program, 1, byref(device), None, None, None)
+    log = _text(cl.clGetProgramBuildInfo, program, device, _BUILD_LOG)
+    cl.clReleaseProgram(program)
+    return log
+
+
+@cache
+def _open(library: str, device_name: str) -> tuple[ctypes.CDLL, c_void_p, c_void_p] | None:
+    cl = ctypes.CDLL(library)
+    cl.clCreateContext.restype = cl.clCreateProgramWithIL.restype = c_void_p
+    for platform in _handles(cl.clGetPlatformIDs):
+        for device in _handles(cl.clGetDeviceIDs, platform, c_uint64(_ALL_DEVICES)):
+            if _text(cl.clGetDeviceInfo, device, _DEVICE_NAME) == device_name:
+                context = cl.clCreateContext(None, 1, byref(device), None, None, None)
+                return cl, device, c_void_p(context)
+    return None
+
+
+def _handles(query: Any, *subject: Any) -> Iterator[c_void_p]:
+    found, count = (c_void_p * _MAX_HANDLES)(), c_uint()
+    query(*subject, _MAX_HANDLES, found, byref(count))
+    return map(c_void_p, found[: count.value])
+
+
+def _text(query: Any, *subject: Any) -> str:
+    text = ctypes.create_string_buffer(_MAX_TEXT)
+    query(*subject, c_size_t(_MAX_TEXT), text, None)
+    return text.value.decode(errors="replace").strip()
+
+
+def _end_with(client: Connection) -> None:
+    """Exit once the client has gone, even from the middle of a build."""
+    hang_up = select.poll()
+    hang_up.register(client, select.POLLHUP)
+    hang_up.poll()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    os.dup2(1, 2)  # A crash is the client's to report.
+    socket = Connection(0)
+    threading.Thread(target=_end_with, args=[socket], daemon=True).start()
+    while True:
+        socket.send(build(*socket.recv()))

@@ -1,0 +1,73 @@
+"""Kernels that Intel's CPU driver, left alone, gets wrong or crashes on."""
+
+import os
+import signal
+import textwrap
+
+import numpy as np
+import pytest
+
+import numba_ext as nx
+from numba_ext.forms import vectorizer
+from numba_ext.launcher import building
+
+FIBONACCI = "for _ in range(t[i]): x, y = y, x + y"
+BODIES = {
+    "fibonacci": FIBONACCI,
+    "recurrence": "for _ in range(n):\n    x, y = y, 2 * y - x\n    out[i] ^= x",
+    "long ways": """
+if t[i] > 2:
+    if n > 1: out[i] = 1
+    x = n + 1
+else:
+    if n > 2: out[i] = 2
+    if t[0] > 2: out[i] = 3
+    x = n * 5""",
+    "a loop in each way": """
+if n > 1:
+    if t[i] > 2:
+        while y < n: y *= 2
+        x = 7
+    else:
+        while x < n: x = 3 * x + 1""",
+    "a condition that a loop does not change": """
+while y < n:
+    y *= 2
+    if t[i] > 2: x += t[1]""",
+}
+
+
+def agrees_with_python(on_device, body):
+    namespace, lines = {}, f"i, x, y = item.get_id(0), 0, 1\n{body}\nout[i] += x"
+    exec(f"def kernel(item, out, t, n):\n{textwrap.indent(lines, '    ')}", namespace)
+    t, (out, expected) = np.arange(48) % 7, np.zeros((2, 48), int)
+    on_device(nx.kernel(namespace["kernel"]), nx.Range(48), out, t, 9)
+    nx.kernel_api.call_kernel(namespace["kernel"], nx.Range(48), expected, t, 9)
+    np.testing.assert_array_equal(out, expected)
+
+
+@pytest.mark.parametrize("name", BODIES)
+def test_the_driver_is_steered_around_its_faults(on_device, name, caplog):
+    caplog.set_level("DEBUG", "numba_ext")
+    agrees_with_python(on_device, BODIES[name])
+    assert "not to vectorise" not in caplog.text
+
+
+def test_a_kernel_that_crashes_the_driver_runs_without_vectors(on_device, monkeypatch, capfd):
+    monkeypatch.setattr(vectorizer, "hide_swaps", lambda function: None)
+    agrees_with_python(on_device, FIBONACCI)
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_build_that_takes_too_long_is_done_without_vectors(on_device, monkeypatch):
+    monkeypatch.setattr(building, "VECTORIZER_SECONDS", 0)
+    agrees_with_python(on_device, FIBONACCI)
+
+
+def test_the_process_that_tries_builds_is_restarted(on_device, caplog):
+    building.taster.start()
+    os.kill(building.taster.pid, signal.SIGKILL)
+    os.waitid(os.P_PID, building.taster.pid, os.WEXITED | os.WNOWAIT)
+    caplog.set_level("DEBUG", "numba_ext")
+    agrees_with_python(on_device, FIBONACCI)
+    assert "not to vectorise" not in caplog.text
