@@ -18,8 +18,8 @@ class Child:
     _socket: Connection | None
     _lock: threading.RLock
 
-    def __init__(self, script: Path, *arguments: str) -> None:
-        self.variables: Mapping[str, str] = {}  # Its environment, on top of ours.
+    def __init__(self, script: Path, *arguments: str, variables: Mapping[str, str]) -> None:
+        self._variables = variables  # Its environment, on top of ours.
         self._command = [sys.executable, "-I", "-S", str(script), *arguments]
         self._disown()
         atexit.register(self.stop)
@@ -34,8 +34,8 @@ class Child:
                     # `subprocess` would fork, which the driver's threads make unsafe.
                     self.pid = os.posix_spawn(
                         sys.executable,
-                        [*self._command, *map(str, sys.path)],
-                        {**os.environ, **self.variables},
+                        self._command,
+                        {**os.environ, **self._variables},
                         file_actions=[
                             (os.POSIX_SPAWN_DUP2, theirs.fileno(), 0),
                             (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),

@@ -1,13 +1,16 @@
 """Build a module through OpenCL itself, for the driver's log.
 
-As a script, it does so for a client. It imports nothing of numba_ext, so that it starts quickly.
+As a script, it tells a client whether a build ends. It imports nothing of numba_ext, so that it
+starts quickly.
 """
 
 import ctypes
 import os
 import resource
 import select
+import sys
 import threading
+from array import array
 from collections.abc import Iterator
 from ctypes import byref, c_size_t, c_uint, c_uint64, c_void_p
 from functools import cache
@@ -16,6 +19,14 @@ from typing import Any
 
 _ALL_DEVICES, _DEVICE_NAME, _BUILD_LOG = 0xFFFFFFFF, 0x102B, 0x1183
 _MAX_HANDLES, _MAX_TEXT = 64, 2**16
+# A SPIR-V header, the capabilities Addresses, Linkage and Kernel, and OpenCL's memory model.
+_EMPTY_MODULE = (0x07230203, 0x10000, 0, 1, 0, 0x20011, 4, 0x20011, 5, 0x20011, 6, 0x3000E, 2, 2)
+
+
+@cache
+def warm_up(library: str, device_name: str) -> None:
+    """A driver takes several times as long for its first build as for a later one."""
+    build(library, device_name, array("I", _EMPTY_MODULE).tobytes())
 
 
 def build(library: str, device_name: str, spirv: bytes) -> str:
@@ -68,5 +79,8 @@ if __name__ == "__main__":
     os.dup2(1, 2)  # A crash is the client's to report.
     socket = Connection(0)
     threading.Thread(target=_end_with, args=[socket], daemon=True).start()
+    library, device_name = sys.argv[1:]
+    warm_up(library, device_name)
     while True:
-        socket.send(build(*socket.recv()))
+        build(library, device_name, socket.recv())
+        socket.send("survived")

@@ -40,9 +40,9 @@ def _once(owner: Form | Program, queue: dpctl.SyclQueue, make: Callable[[], Any]
         return made[place]
 
 
-def built_kernel(form: Form, queue: dpctl.SyclQueue) -> Any:
+def built_kernel(program: Program, form: Form, queue: dpctl.SyclQueue) -> Any:
     def build() -> Any:
-        kernel = building.build(form, queue).get_sycl_kernel(ENTRY_POINT)
+        kernel = building.build(program, form, queue).get_sycl_kernel(ENTRY_POINT)
         release_with(form, kernel, queue.sycl_device)
         return kernel
 

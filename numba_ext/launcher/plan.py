@@ -13,7 +13,7 @@ from numba_ext.forms import tuning
 from numba_ext.forms.program import Program
 from numba_ext.forms.prover import Claims
 from numba_ext.kernel_api import NdRange, Range
-from numba_ext.launcher import arguments, device, geometry, limits, mailbox, packing
+from numba_ext.launcher import arguments, building, device, geometry, limits, mailbox, packing
 from numba_ext.launcher.arguments import Leaves
 from numba_ext.launcher.geometry import Sizes
 from numba_ext.launcher.packing import Inputs, Reader
@@ -66,6 +66,7 @@ class Plan:
         """The kernel's own limit on work-groups is known only once it is built."""
         program, target = self.program, self.queue.sycl_device
         most = target.max_work_group_size
+        building.expect(program, target)
         while True:
             inputs = Inputs(program, self.extents, work_group(program, space, target, most))
             limits.check_group(program, inputs.group, target)
@@ -73,7 +74,7 @@ class Plan:
             claims = self.proof.claims | self._tuning_claims(inputs, leaves)
             self.form = self.variant.form_for(claims, math.prod(self.extents) >= _WORTH_TUNING)
             limits.check_form(program, self.form, leaves, target)
-            self.kernel = device.built_kernel(self.form, self.queue)
+            self.kernel = device.built_kernel(program, self.form, self.queue)
             if math.prod(inputs.group) <= (most := limits.largest_group(program, self.kernel)):
                 return inputs
             if isinstance(space, NdRange):

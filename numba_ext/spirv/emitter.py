@@ -1,5 +1,6 @@
 """Emit SPIR-V through the compile helper."""
 
+import sys
 from pathlib import Path
 
 from numba_ext.child import Child
@@ -11,7 +12,8 @@ TIMEOUT_SECONDS = 300
 
 class Helper(Child):
     def __init__(self) -> None:
-        super().__init__(Path(__file__).with_name("worker.py"), TRIPLE)
+        script, search_path = Path(__file__).with_name("worker.py"), map(str, sys.path)
+        super().__init__(script, TRIPLE, *search_path, variables={})
 
     def emit(self, llvm_ir: str) -> bytes:
         """The SPIR-V of a module. Raises BackendError if LLVM fails, aborts or hangs on it."""

@@ -1,10 +1,10 @@
 """Kernels that Intel's CPU driver, left alone, gets wrong or crashes on."""
 
 import os
-import signal
 import textwrap
 
 import numpy as np
+import psutil
 import pytest
 
 import numba_ext as nx
@@ -65,9 +65,11 @@ def test_a_build_that_takes_too_long_is_done_without_vectors(on_device, monkeypa
 
 
 def test_the_process_that_tries_builds_is_restarted(on_device, caplog):
-    building.taster.start()
-    os.kill(building.taster.pid, signal.SIGKILL)
-    os.waitid(os.P_PID, building.taster.pid, os.WEXITED | os.WNOWAIT)
+    agrees_with_python(on_device, FIBONACCI)
+    for child in psutil.Process().children():
+        if "builder.py" in " ".join(child.cmdline()):
+            child.kill()
+            os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
     caplog.set_level("DEBUG", "numba_ext")
     agrees_with_python(on_device, FIBONACCI)
     assert "not to vectorise" not in caplog.text

@@ -51,15 +51,21 @@ def test_an_in_order_queue_an_error_at_exit_and_no_process_left(run_script):
     for _ in range(200):
         nx.call_kernel_async(bump, nx.Range(1), [], a, 0)
         nx.call_kernel(bump, nx.Range(1), a, 0)
-    print(a[0], nx.spirv.emitter.helper.pid)
+    import psutil
+    @nx.kernel
+    def looping(item, a):
+        while a[0] > 400:
+            a[0] //= 2
+    nx.call_kernel(looping, nx.Range(1), a)
+    print(a[0], *(child.pid for child in psutil.Process().children()))
     nx.call_kernel_async(bump, nx.Range(1), [], a, 99)
 """
     )
-    count, helper = map(int, done.stdout.split())
+    count, *helpers = map(int, done.stdout.split())
     assert count == 400
     assert "IndexError: index 99" in done.stderr
     assert done.returncode == 1
-    assert not psutil.pid_exists(helper)
+    assert helpers and not any(map(psutil.pid_exists, helpers))
 
 
 def test_a_forked_child_works_before_the_device_is_used_and_says_spawn_after(run_script):
