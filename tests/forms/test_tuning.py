@@ -76,3 +76,16 @@ def test_a_value_left_by_nested_loops_in_the_last_items_of_a_group(on_device, si
     a, out = np.arange(5, 25), np.zeros(size, int)
     on_device(last, nx.Range(size), a, out)
     np.testing.assert_array_equal(out, a[-1])
+
+
+@pytest.mark.parametrize("divisor", [8, N, N - 1, -7, 3**25])
+@pytest.mark.parametrize("start", [-N, -N - 1, N, N + 1, 2**31 - N, -(2**63)])
+def test_each_way_of_dividing_gives_pythons_answer(on_device, start, divisor):
+    @nx.kernel
+    def divide(item, out, start, n, constant: nx.constexpr):
+        x = start + (i := item.get_id(0))
+        out[0, i], out[1, i], out[2, i], out[3, i] = x // n, x % n, x // constant, x % constant
+
+    out = np.zeros((4, N), int)
+    on_device(divide, nx.Range(N), out, start, divisor, divisor)
+    assert out.T.tolist() == [[*divmod(start + i, divisor)] * 2 for i in range(N)]
