@@ -14,15 +14,13 @@ from typing import Any
 class Child:
     """Runs a script that answers requests on its standard input, and ends when that closes."""
 
-    pid: int | None
-    _socket: Connection | None
-    _lock: threading.RLock
-
     def __init__(self, script: Path, *arguments: str, variables: Mapping[str, str]) -> None:
         self._variables = variables  # Its environment, on top of ours.
         self._command = [sys.executable, "-I", "-S", str(script), *arguments]
-        self._disown()
-        atexit.register(self.stop)
+        self.pid: int | None = None
+        self._socket: Connection | None = None
+        self._lock = threading.RLock()
+        atexit.register(self._retire)
         os.register_at_fork(after_in_child=self._disown)
 
     def start(self) -> Connection:
@@ -69,7 +67,14 @@ class Child:
                     self.stop()
             return answer
 
+    def _retire(self) -> None:
+        """The lock is kept, so that a daemon thread neither fails nor starts another process."""
+        self._lock.acquire()
+        self.stop()
+
     def _disown(self) -> None:
         """After a fork, the process and the lock are the parent's."""
+        if self._socket:
+            self._socket.close()  # Another thread's frame may refer to it for good.
         self._socket = self.pid = None
         self._lock = threading.RLock()

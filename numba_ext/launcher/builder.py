@@ -76,6 +76,7 @@ def _end_with(client: Connection) -> None:
 
 if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    os.closerange(3, os.sysconf("SC_OPEN_MAX"))  # Else the user's pipes would stay open.
     os.dup2(1, 2)  # A crash is the client's to report.
     socket = Connection(0)
     threading.Thread(target=_end_with, args=[socket], daemon=True).start()

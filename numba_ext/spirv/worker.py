@@ -59,6 +59,7 @@ def serve(client: Connection, triple: str) -> None:
 
 if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    os.closerange(3, os.sysconf("SC_OPEN_MAX"))  # Else the user's pipes would stay open.
     sys.path[:] = sys.argv[2:]
     try:
         serve(Connection(0), sys.argv[1])
