@@ -50,7 +50,9 @@ def _follow_after_return(function: Function) -> bool:
     function.sort_blocks()
     found = Meetings(function, WORK_GROUP, set().union(*tails.values()))
     stays = {label: found.onward[label][0] for label in early}
-    ahead = found.place_points()
+    ahead = found.place_points(
+        b for b in found.lesser if meetings.is_barrier(function.blocks[b][0])
+    )
     for label, tail in tails.items():
         onward = f"br label {ahead[stays[label]]}"
         _reroute(function, tail, "ret", f"store i32 1, ptr {_RETURNED}", onward)
@@ -194,7 +196,7 @@ def _gather_failures(
     function.sort_blocks()
     meetings.isolate_collectives(function)
     found = Meetings(function, scope)
-    ahead = found.place_points(include_sub_groups)
+    ahead = found.place_points(found.lesser if include_sub_groups else ())
     failures: dict[tuple[str, str], list[str]] = {}
     for label, ways in found.onward.items():
         for tail in found.detours.intersection(function.blocks[label][-1].labels):

@@ -136,9 +136,12 @@ class Meetings:
         loops = graph.loops(self.onward, self.function.entry)
         return {head: body for head, body in loops.items() if body & labels}
 
-    def place_points(self, include_sub_groups: bool = False) -> dict[str, str]:
-        """The next point from the start of each block that has one. A point is its own."""
-        points = self.collectives | (self.lesser - self.divergent if include_sub_groups else set())
+    def place_points(self, lesser: Iterable[str]) -> dict[str, str]:
+        """The next point from the start of each block that has one. A point is its own.
+
+        `lesser` are the collectives of sub-groups that count too, where a whole group passes them.
+        """
+        points = self.collectives | (set(lesser) - self.divergent)
         jumps: set[str] = set()
         while more := self._steering(points | jumps) - self.divergent - jumps:
             jumps |= more

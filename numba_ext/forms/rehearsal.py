@@ -47,7 +47,7 @@ _OPERATIONS: dict[str, Callable[..., Lanes]] = {
     markers.MODULO: np.mod,
     markers.ADVANCE: lambda counter, step, _: counter + step,
 }
-_LOGIC = ("and", "or", "xor", "select", "phi")
+_LOGIC = ("and", "or", "xor", "select", "phi", "zext")
 _WORDS = {"true": "1", "false": "0", "zeroinitializer": "0"}
 
 
@@ -91,8 +91,9 @@ def _size_readers(function: Function) -> dict[str, Input]:
 def _is_arithmetic(each: Instruction) -> bool:
     if not {each.type, *each.types} <= {"i64", "i1"}:
         return False
-    takes_numbers = ("i1" in each.types) == (each.op == "zext")
-    return each.op in _LOGIC or ((each.detail or each.op) in _OPERATIONS and takes_numbers)
+    if "i1" in each.types:  # LLVM's other operations on truth values are not NumPy's.
+        return each.op in _LOGIC
+    return each.op == "phi" or (each.detail or each.op) in _OPERATIONS
 
 
 class _TooLongError(Exception):
@@ -148,9 +149,10 @@ class _Rehearsal:
             self._run(rest)
             if head not in self._waiting:
                 return
+            staying = np.any(list(self._waiting[head].values()), axis=0)
             gone = (self._waiting.get(target, {}).get(source, False) for source, target in exits)
-            if np.any(sum(self._waiting[head].values()) * sum(gone)):
-                break  # A lane has both left and stayed.
+            if any(np.any(staying & lanes) for lanes in gone):
+                break  # Data decides when the loop ends.
         self._unknown |= carried
         self._waiting[head] = entering
         self._run_block(head)

@@ -28,6 +28,12 @@ def tidy(module: str) -> Function:
 
 def simplify_loops(function: Function) -> Function:
     """Give each loop one jump that enters it, and one that repeats it. Neither is a branch."""
+    function = function.copy()
+    for head, body in function.loops().items():
+        latches = sorted(label for label in body if head in function.blocks[label][-1].labels)
+        # LLVM might make two nested loops of it, whose rounds a group does not take together.
+        if len(latches) > 1:
+            function.funnel(latches, head, f"{head}.again")
     return _run(function.module_text(), "loop_simplify", "break_critical_edges")
 
 

@@ -250,6 +250,23 @@ class Function:
         for successor in self.blocks[tail][-1].labels:
             self.redirect_phis(successor, label, tail)
 
+    def funnel(self, sources: list[str], target: str, via: str) -> None:
+        """Lead the edges from `sources` to `target` through a new block named `via`."""
+        self.blocks[via] = instructions(f"br label {target}")
+        for label in sources:
+            self.blocks[label][-1] = self.blocks[label][-1].replaced({target: via})
+        for position, each in enumerate(self.blocks[target]):
+            if each.op == "phi":
+                pairs, name = (
+                    list(zip(each.operands, each.labels, strict=True)),
+                    via + each.name[1:],
+                )
+                self.blocks[via].insert(
+                    -1, phi(name, each.type, (p for p in pairs if p[1] in sources))
+                )
+                others = (p for p in pairs if p[1] not in sources)
+                self.blocks[target][position] = phi(each.name, each.type, (*others, (name, via)))
+
     def sort_blocks(self) -> None:
         """Put each block after its dominators, as SPIR-V requires, and drop unreachable ones."""
         backwards = {label: targets[::-1] for label, targets in self.successors().items()}

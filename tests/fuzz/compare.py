@@ -24,13 +24,17 @@ def check(seed):
     linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file
     exec(compile(source, file, "exec"), namespace)
     kernel = nx.kernel(namespace["kernel"])
+    reference = namespace.get("reference", kernel)
     for extents, arguments, group in launches:
         space = nx.NdRange(extents, group) if group else nx.Range(*extents)
         arguments = np.zeros(math.prod(extents), np.int8), *arguments
-        expected, failures = _simulate(kernel, space, arguments)
+        expected, failures = _simulate(reference, space, arguments)
         actual, error = _run(kernel, space, arguments)
         _compare_errors(error, failures, extents)
-        _compare_memory(arguments, actual, expected, failures)
+        # A failure stops the whole group at its next barrier.
+        stopped = failures and groups.BARRIER in source
+        is_uncertain = stopped or any(map(_overflowed, failures.values()))
+        _compare_memory(arguments, actual, expected, is_uncertain)
     del linecache.cache[file]
 
 
@@ -101,11 +105,10 @@ def _compare_errors(error, failures, extents):
     assert agree, f"the device raises {error!r}, the simulator {expected!r}"
 
 
-def _compare_memory(arguments, actual, expected, failures):
-    overflowed = any(map(_overflowed, failures.values()))
+def _compare_memory(arguments, actual, expected, is_uncertain):
     for position, buffer in actual.items():
-        if overflowed and isinstance(view := arguments[position], View):
+        if is_uncertain and isinstance(view := arguments[position], View):
             buffer[view.where] = expected[position][view.where]  # Only the canaries are certain.
-        elif overflowed:
+        elif is_uncertain:
             continue
         np.testing.assert_array_equal(buffer, expected[position], f"argument {position}")

@@ -28,7 +28,10 @@ class Launch(NamedTuple):
 
 
 class Case(NamedTuple):
-    """`source` defines `kernel(item, done, ...)`, whose items set their element of `done` last."""
+    """`source` defines `kernel(item, done, ...)`, whose items set their element of `done` last.
+
+    If the kernel may have barriers, `reference` is the same without them.
+    """
 
     source: str
     launches: list[Launch]

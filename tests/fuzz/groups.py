@@ -1,8 +1,9 @@
-"""Random indices of a local id and counters, which only a rehearsal of the work-group can prove."""
+"""Random indices of a local id and counters, under branches on data and between barriers."""
 
 import random
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -50,6 +51,33 @@ BLOCKS = [
     "for _ in range({data}):\n    ...",
     "K = 1\nwhile K < size:\n    y = K = 2 * K\n    ...",
 ]
+# Every item of a group goes the same way through these, so they may hold barriers.
+SHARED_BLOCKS = [
+    *["for _ in range(n):\n    ...", "for x in range({small}):\n    ..."],
+    "for _ in range(3):\n    ...\n    if {guard}: continue\n    total += a[{index}]",
+    "K = 1\nwhile K < size:\n    y = K = 2 * K\n    ...",
+    "if n > 1:\n    ...\nelse:\n    ...",
+    "if table[i // size % 8] > 0:\n    ...",
+]
+BARRIER = "nx.kernel_api.group_barrier(item.get_group())"
+
+
+def _filled(template, grammar, make_block):
+    lines = []
+    for line in template.split("\n"):
+        lines += indented(make_block()) if line.strip() == "..." else [grammar.expand(line, 1)]
+    return lines
+
+
+def _shared_block(grammar, depth):
+    rng, lines = grammar.rng, []
+    for _ in range(rng.randint(1, 3)):
+        if depth and rng.random() < 0.5:
+            template = rng.choice(SHARED_BLOCKS).replace("K", f"shared{depth}")
+            lines += _filled(template, grammar, lambda: _shared_block(grammar, depth - 1))
+        else:
+            lines += rng.choice(([BARRIER], [BARRIER], _block(grammar, rng.randint(0, 2))))
+    return lines
 
 
 def _block(grammar, depth, in_loop=False):
@@ -59,11 +87,8 @@ def _block(grammar, depth, in_loop=False):
             lines.append(grammar.expand(rng.choice(STATEMENTS + JUMPS * in_loop), 2))
             continue
         block = rng.choice(BLOCKS).replace("K", f"k{depth}")
-        for line in block.split("\n"):
-            if line.strip() == "...":
-                lines += indented(_block(grammar, depth - 1, in_loop or not block.startswith("if")))
-            else:
-                lines.append(grammar.expand(line, 1))
+        may_jump = in_loop or not block.startswith("if")
+        lines += _filled(block, grammar, partial(_block, grammar, depth - 1, may_jump))
     return lines
 
 
@@ -74,14 +99,15 @@ def generate(seed):
     body = [
         "i, l, size = item.get_global_id(0), item.get_local_id(0), item.get_local_range(0)",
         "x, y, total, odd = 0, 1, 0, table[i % 8] % 2 == 1",
-        *_block(grammar, 3),
+        *(_block(grammar, 3) if rng.random() < 0.5 else _shared_block(grammar, 2)),
         grammar.expand("out[i] += x + y + total + a[{index}]", 2),
         "done[i] = 1",
     ]
-    head = "def kernel(item, done, out, a, table, n):"
-    source = "\n".join([PRELUDE, head, *indented(body), ""])
+    kernel = "\n".join(["def kernel(item, done, out, a, table, n):", *indented(body), ""])
+    reference = kernel.replace("kernel", "reference", 1).replace(BARRIER, "pass")
+    source = PRELUDE + kernel + reference
     launches = []
-    for size, short in ((4, 0), (4, 1), (16, 0), (16, 1)):
+    for size, short in ((20, 0), (20, 1), (16, 0), (16, 1)):
         table, n = np.array([rng.randint(-1, 3) for _ in range(8)]), rng.randint(0, 3)
         length = min(_length_needed(source, size, table, n) - short, 10_000)
         a = guarded(np.arange(1000, 1000 + length), random.Random(seed))
@@ -106,5 +132,5 @@ def _length_needed(source, size, table, n):
             get_local_range=lambda _: size,
         )
         with suppress(ArithmeticError, AssertionError, ValueError):
-            namespace["kernel"](item, {}, Counter(), Measure(), table.tolist(), n)
+            namespace["reference"](item, {}, Counter(), Measure(), table.tolist(), n)
     return max(lengths)

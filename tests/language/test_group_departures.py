@@ -110,7 +110,25 @@ def in_sub_groups(item, a, traps, shared):
     a[i] = x + kapi.all_of_group(sg, trap(item, traps, 5))
 
 
-KERNELS = [in_sequence, in_nested_loops, in_branches, in_algorithms, in_sub_groups]
+@nx.kernel
+def at_the_end_of_a_round(item, a, traps, shared):
+    i = item.get_global_linear_id()
+    x = a[i] + trap(item, traps, 0) + trap(item, traps, 1) + trap(item, traps, 2)
+    for _ in range(len(traps)):
+        kapi.group_barrier(item.get_group())
+        if i % 3 != 1:
+            x += trap(item, traps, 3)
+    a[i] = x + trap(item, traps, 4) + trap(item, traps, 5)
+
+
+KERNELS = [
+    at_the_end_of_a_round,
+    in_sequence,
+    in_nested_loops,
+    in_branches,
+    in_algorithms,
+    in_sub_groups,
+]
 
 
 def space_of(shape):
@@ -150,6 +168,7 @@ def past_the_end(item, a, shared, rounds):
         if lane > 4 * (rounds - turn):
             a[i] = -a[i]
             return
+        kapi.group_barrier(item.get_sub_group())
         kapi.group_barrier(item.get_group())
 
 
