@@ -99,6 +99,6 @@ class _Expander:
             f"{name}.sum = add i64 {counter}, {step}",
             f"{name}.fell = icmp slt i64 {name}.sum, {counter}",
             f"{name}.down = icmp slt i64 {step}, 0",
-            f"{name}.over = xor i1 {name}.fell, {name}.down",
-            f"{name} = select i1 {name}.over, i64 {stop}, i64 {name}.sum",
+            f"{name}.wraps = xor i1 {name}.fell, {name}.down",
+            f"{name} = select i1 {name}.wraps, i64 {stop}, i64 {name}.sum",
         )

@@ -55,7 +55,7 @@ def _carried(each: Instruction) -> list[str]:
         return []
     if each.op == "select":
         return each.operands[1:]
-    if each.op == "shl":
+    if each.op == "shl" or each.detail == markers.ADVANCE:
         return each.operands[:1]
     carries = each.op in (*_GROWING, "phi") or each.detail == markers.FLOOR_DIVIDE
     return each.operands if carries else []

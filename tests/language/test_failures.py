@@ -97,6 +97,7 @@ OVERFLOWING = [
     "a[(n << 30) - (-n << 30) - (-n << 31)] = 1",
     "j = n * n + i\n    if j < len(a): a[j] = 1",
     "j = 1\n    for _ in range(len(a) * 64): j *= 2\n    a[j] = 1",
+    "for j in range(n * n, 9, i + 1):\n        if j: a[j] = 1",
     "if n == 2**32: a[n * n] = 1",
     "if i == 3: a[(i + 1) * 2**62] = 1",
     "a[np.int64(2**62) * 4] = 1",

@@ -46,9 +46,9 @@ class Int(int):
 
     def __new__(cls, value: Any = 0) -> Any:
         if isinstance(value, np.uint64):
-            return _inherit_overflow(wrap(value), value)
+            return inherit_overflow(wrap(value), value)
         whole = value if type(value) is int else int(cast(value, cls.dtype))
-        return _inherit_overflow(int.__new__(cls, _signed(whole)), value)
+        return inherit_overflow(int.__new__(cls, _signed(whole)), value)
 
 
 class NegativeConstant(Int):
@@ -70,7 +70,7 @@ class Complex(complex):
 def _subclass(base: Any) -> type:
     def convert(cls: type, value: Any = 0, *imag: Any) -> Any:
         number = base.__new__(cls, cast(complex(value, *imag) if imag else value, np.dtype(base)))
-        return _inherit_overflow(number, value) if number.dtype in (np.int64, np.uint64) else number
+        return inherit_overflow(number, value) if number.dtype in (np.int64, np.uint64) else number
 
     def view(self: Any, dtype: Any) -> Any:
         return wrap(plain(self).view(np.dtype(dtype)))
@@ -174,9 +174,9 @@ def _integer_arithmetic(op: Operator, a: Any, b: Any) -> Any:
     if op in _GROWING and _overflows(op, _signed(x), _signed(y)):
         wrapped.overflowed = True
     elif op in (operator.lshift, operator.pow):
-        _inherit_overflow(wrapped, a if y or op is operator.lshift else 1)
+        inherit_overflow(wrapped, a if y or op is operator.lshift else 1)
     elif op in _GROWING or (op is operator.floordiv and result is Int):
-        _inherit_overflow(wrapped, a, b)
+        inherit_overflow(wrapped, a, b)
     return wrapped
 
 
@@ -189,7 +189,7 @@ def _overflows(op: Operator, x: int, y: int) -> bool:
     return bool(exact != _signed(exact))
 
 
-def _inherit_overflow(result: Any, *operands: Any) -> Any:
+def inherit_overflow(result: Any, *operands: Any) -> Any:
     if any(map(has_overflowed, operands)):
         result.overflowed = True
     return result
@@ -232,7 +232,7 @@ def _unary(op: Operator) -> Operator:
             return Bool(not self)
         if isinstance(self, INTEGERS):
             result = (_UINT64 if _is_uint(self, 8) else Int)(op(int(self)))
-            return result if op is operator.invert else _inherit_overflow(result, self)
+            return result if op is operator.invert else inherit_overflow(result, self)
         precision = float_type((self,))
         return float_result(op(in_precision(self, precision)), precision)
 

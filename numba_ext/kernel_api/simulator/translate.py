@@ -24,7 +24,7 @@ from ..enums import AddressSpace
 from ..sizes import as_dtype
 from .arrays import Array, DType
 from .maths import apply_ufunc, dpnp_function, is_elementwise, math_function
-from .scalars import NUMBERS, TYPES, Int, NegativeConstant, plain, wrap
+from .scalars import NUMBERS, TYPES, Int, NegativeConstant, inherit_overflow, plain, wrap
 
 _OUR_PACKAGE = __name__.partition(".")[0]
 
@@ -33,10 +33,10 @@ class _Range:
     """A `range` of integers that wrap."""
 
     def __init__(self, *args: Any) -> None:
-        self._range = range(*args)
+        self._range, self._start = range(*args), args[0] if len(args) > 1 else 0
 
     def __iter__(self) -> Iterator[Any]:
-        return map(Int, self._range)
+        return (inherit_overflow(Int(number), self._start) for number in self._range)
 
     def __len__(self) -> int:
         return len(self._range)
