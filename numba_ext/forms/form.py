@@ -43,8 +43,7 @@ def build(program: Program, claims: Claims) -> Form:
     if tuning.UNROLLED in claims:
         function = loops.unroll_nests(function)
     function = _report_to_host(function, program.ndim)
-    vectorizer.hide_swaps(function)
-    vectorizer.add_short_cuts(function)
+    vectorizer.avoid_faults(function, program.ndim)
     if program.allows_padding:
         entry.skip_padding(function, program.ndim)
     entry.read_ids(function, program.ndim, with_offsets=tuning.IN_ONE_PIECE not in claims)

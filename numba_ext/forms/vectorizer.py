@@ -2,29 +2,81 @@
 
 import itertools
 
-from numba_ext.forms import meetings
+from numba_ext.forms import markers, meetings
 from numba_ext.spirv import graph
 from numba_ext.spirv.mangling import mangle
 from numba_ext.spirv.ssa import Function, instructions, phi
 
 _END = "end"
+_OPAQUE_ZERO = f"call spir_func i64 @{mangle('BuiltInGlobalOffset', ['i32'])}(i32 0)"
+
+
+def avoid_faults(function: Function, ndim: int) -> None:
+    hide_swaps(function)
+    mark_uneven_counters(function, ndim)
+    add_short_cuts(function)
 
 
 def hide_swaps(function: Function) -> None:
     """It recurses without end where a loop's variable takes the old value of another."""
-    for body in function.blocks.values():
-        phis = {each.name for each in body if each.op == "phi"}
-        for position, each in enumerate(body[: len(phis)]):
-            values = each.operands.copy()
-            for n, source in enumerate(each.labels):
-                if values[n] != each.name and values[n] in phis:
-                    name, kind = f"{each.name}.old{n}", each.type
-                    function.blocks[source][-1:-1] = instructions(
-                        *_never(f"{name}.not", 1),
-                        f"{name} = select i1 {name}.not, {kind} {each.name}, {kind} {values[n]}",
-                    )
-                    values[n] = name
-                    body[position] = phi(each.name, kind, zip(values, each.labels, strict=True))
+    for label, body in function.blocks.items():
+        phis = _phis(function, label)
+        for position, name in enumerate(phis):
+            for n, value in enumerate(body[position].operands):
+                if value != name and value in phis:
+                    old, kind = f"{name}.old{n}", body[position].type
+                    choice = f"{old} = select i1 {old}.not, {kind} {name}, {kind} {value}"
+                    _feed(function, label, position, n, *_never(f"{old}.not", 1), choice)
+
+
+def mark_uneven_counters(function: Function, ndim: int) -> None:
+    """It may miss that a counter differs between items, if only an inner loop's length does that.
+
+    So we add to its start a zero that is made of the item's id.
+    """
+    loops, users = function.loops(), function.users()
+    own = graph.reachable(users, (each.name for each in function if each.detail in markers.IDS))
+    uneven: set[tuple[str, str]] = set()
+    for head, inner in loops.items():
+        branches = (function.blocks[label][-1] for label in inner)
+        exits = {way for b in branches if own & {*b.operands} for way in b.labels} - inner
+        if around := [other for other in loops if inner < loops[other] and exits & loops[other]]:
+            counted = graph.reachable(users, _phis(function, head)) - own
+            uneven |= {
+                (other, name)
+                for other in around
+                for name in _phis(function, other)
+                if name in counted
+            }
+    for head, name in sorted(uneven):
+        _start_unevenly(function, head, loops[head], name, ndim - 1)
+
+
+def _phis(function: Function, label: str) -> list[str]:
+    return [each.name for each in function.blocks[label] if each.op == "phi"]
+
+
+def _start_unevenly(function: Function, head: str, loop: set[str], name: str, axis: int) -> None:
+    position = _phis(function, head).index(name)
+    counter = function.blocks[head][position]
+    for n, source in enumerate(counter.labels):
+        if source not in loop and counter.type == "i64":
+            start = f"{name}.start{n}"
+            lines = (
+                f"{start}.id = call i64 @{markers.GLOBAL_ID}(i64 {axis})",
+                f"{start}.offset = {_OPAQUE_ZERO}",
+                f"{start}.zero = and i64 {start}.id, {start}.offset",
+                f"{start} = add i64 {counter.operands[n]}, {start}.zero",
+            )
+            _feed(function, head, position, n, *lines)
+
+
+def _feed(function: Function, label: str, position: int, n: int, *lines: str) -> None:
+    """Run `lines` on the nth way into a phi, which then takes the last one's result."""
+    old, added = function.blocks[label][position], instructions(*lines)
+    function.blocks[old.labels[n]][-1:-1] = added
+    values = *old.operands[:n], added[-1].name, *old.operands[n + 1 :]
+    function.blocks[label][position] = phi(old.name, old.type, zip(values, old.labels, strict=True))
 
 
 def add_short_cuts(function: Function) -> None:
@@ -79,5 +131,4 @@ def _add_short_cut(function: Function, label: str, way: str, join: str, number: 
 
 def _never(name: str, number: int) -> tuple[str, str]:
     """A condition that is false, as a compiler cannot know, nor learn from another number's."""
-    offset = f"call spir_func i64 @{mangle('BuiltInGlobalOffset', ['i32'])}(i32 0)"
-    return f"{name}.offset = {offset}", f"{name} = icmp eq i64 {name}.offset, {number}"
+    return f"{name}.offset = {_OPAQUE_ZERO}", f"{name} = icmp eq i64 {name}.offset, {number}"

@@ -53,6 +53,32 @@ def test_the_driver_is_steered_around_its_faults(on_device, name, caplog):
     assert "not to vectorise" not in caplog.text
 
 
+def test_a_counter_that_an_inner_loop_makes_uneven(on_device):
+    @nx.kernel
+    def kernel(item, out, a, n):
+        lane, size, x, total = item.get_local_id(0), item.get_local_range(0), 0, 0
+        outer = 1
+        while outer < size:
+            y = outer = 2 * outer
+            for _ in range(min(lane >> 2, 3)):
+                inner = 1
+                while inner < size:
+                    y = inner = 2 * inner
+                    x += 4
+                    total += a[x]
+                if n >= y:
+                    total += a[lane]
+                    total += a[min(lane, y)]
+                else:
+                    total += a[y]
+        out[lane] += total
+
+    space, a, (out, expected) = nx.NdRange((16,), (16,)), np.arange(800), np.zeros((2, 16), int)
+    on_device(kernel, space, out, a, 0)
+    nx.kernel_api.call_kernel(kernel, space, expected, a, 0)
+    np.testing.assert_array_equal(out, expected)
+
+
 def test_a_kernel_that_crashes_the_driver_runs_without_vectors(on_device, monkeypatch, capfd):
     monkeypatch.setattr(vectorizer, "hide_swaps", lambda function: None)
     agrees_with_python(on_device, FIBONACCI)
