@@ -20,8 +20,10 @@ settings: dict[str, str] = {}
 
 
 def correct_pocl() -> None:
-    """Its default way of running a work-group miscompiles barriers under conditions."""
+    # Its default way of running a work-group miscompiles barriers under conditions.
     os.environ.setdefault("POCL_WORK_GROUP_METHOD", "cbs")
+    # Else it puts barriers into inner loops, even where some items have left the outer one.
+    os.environ.setdefault("POCL_FORCE_PARALLEL_OUTER_LOOP", "0")
 
 
 def correct_intel(driver: Path) -> None:

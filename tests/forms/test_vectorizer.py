@@ -1,4 +1,4 @@
-"""Kernels that Intel's CPU driver, left alone, gets wrong or crashes on."""
+"""Kernels that a CPU driver, left alone, gets wrong or crashes on."""
 
 import os
 import textwrap
@@ -77,6 +77,28 @@ def test_a_counter_that_an_inner_loop_makes_uneven(on_device):
     on_device(kernel, space, out, a, 0)
     nx.kernel_api.call_kernel(kernel, space, expected, a, 0)
     np.testing.assert_array_equal(out, expected)
+
+
+def test_a_return_from_around_an_inner_loop(on_device):
+    """PoCL gets this wrong, unless `launcher.drivers` corrects it."""
+
+    @nx.kernel
+    def kernel(item, out, stops):
+        i = item.get_global_id(0)
+        stop = stops[i] == 1
+        for x in range(4):
+            for x in range(4):  # noqa: B007
+                pass
+            k = 1
+            while k < item.get_local_range(0):
+                k *= 2
+                if stop:
+                    return
+        out[i] += x
+
+    out, stops = np.zeros(40, int), np.arange(40) % 8
+    on_device(kernel, nx.NdRange((40,), (20,)), out, stops)
+    np.testing.assert_array_equal(out, np.where(stops == 1, 0, 3))
 
 
 def test_a_kernel_that_crashes_the_driver_runs_without_vectors(on_device, monkeypatch, capfd):
