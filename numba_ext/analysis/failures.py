@@ -2,8 +2,16 @@
 
 from numba_ext.ir import graph
 from numba_ext.ir.function import Function
+from numba_ext.ir.intrinsics import DIVISIONS
 from numba_ext.ir.ops import Op
-from numba_ext.ir.values import Block
+from numba_ext.ir.values import Block, Instruction
+
+# These are pure, but may trap if they run before the check of their divisor.
+CAN_TRAP = (*DIVISIONS, Op.SDIV, Op.UDIV, Op.SREM, Op.UREM)
+
+
+def may_trap(inst: Instruction) -> bool:
+    return inst.op in CAN_TRAP and (inst.operands[1].integer or 0) < 1
 
 
 def failing_blocks(function: Function) -> set[Block]:

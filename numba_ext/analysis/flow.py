@@ -53,6 +53,20 @@ class Flow:
         """The first block that every work-item reaches after a block, unless it fails."""
         return graph.immediate_post_dominators(self.onward)
 
+    @cached_property
+    def _subtrees(self) -> dict[Block, range]:
+        """The blocks that each one dominates, by their places in a walk of the dominator tree."""
+        sizes = dict.fromkeys(self.dominators, 1)
+        root, *others = self.dominators
+        for block in reversed(others):
+            sizes[self.dominators[block]] += sizes[block]
+        found, next_place = {root: range(sizes[root])}, {root: 1}
+        for block in others:
+            start = next_place[parent := self.dominators[block]]
+            found[block] = range(start, start + sizes[block])
+            next_place[parent], next_place[block] = found[block].stop, start + 1
+        return found
+
     def arms(self, branch: Block, join: Block | None) -> set[Block]:
         """The blocks that can run after the one and before the other."""
         found = graph.reachable(self.onward, self.onward[branch], lambda block: block is join)
@@ -71,7 +85,7 @@ class Flow:
         x, y = self.blocks[first], self.blocks[second]
         if x is y:
             return self.positions[first] < self.positions[second]
-        return self.ranks[x] < self.ranks[y] and self.common_dominator(x, y) is x
+        return self._subtrees[y].start in self._subtrees[x]
 
     def last_before(self, instructions: Iterable[Instruction]) -> Instruction:
         """The latest instruction that is, or precedes, each of these."""

@@ -71,6 +71,45 @@ class Loop:
         return None if start is None or stop is None else max(stop - start, 0)
 
 
+class Count(NamedTuple):
+    """A loop that goes on while `phi` is on one side of `stop`."""
+
+    phi: Instruction
+    start: Value
+    step: Value
+    stop: Value
+
+
+def count_of(loop: Loop) -> Count | None:
+    test = loop.header.condition
+    if test and test.op is Op.ICMP:
+        for variable in loop.variables:
+            if variable.phi is test.operands[0] and variable.step:
+                return Count(variable.phi, variable.start, variable.step, test.operands[1])
+    return None
+
+
 def find_loops(function: Function) -> list[Loop]:
     """An inner loop comes before the one around it."""
     return [Loop(header, blocks) for header, blocks in function.loops().items()]
+
+
+def most_executions(function: Function, unknown_trips: float) -> dict[Instruction, float]:
+    """How often one work-item can run each instruction."""
+    found = dict.fromkeys(function, 1.0)
+    for loop in find_loops(function):
+        trips = unknown_trips if loop.trip_count is None else loop.trip_count + 1
+        for inst in (inst for block in loop.blocks for inst in block):
+            found[inst] *= trips
+    return found
+
+
+def loops_by_depth(function: Function) -> list[list[Block]]:
+    """The headers of the outermost loops, those of the loops directly inside them, and so on."""
+    loops = function.loops()
+    depths = dict.fromkeys(loops, 0)
+    for body in loops.values():
+        for header in filter(depths.__contains__, body):
+            depths[header] += 1
+    levels = range(1, max(depths.values(), default=0) + 1)
+    return [[header for header in loops if depths[header] == level] for level in levels]

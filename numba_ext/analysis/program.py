@@ -8,15 +8,17 @@ import numpy as np
 
 from numba_ext.analysis import memory
 from numba_ext.analysis.bounds.prover import Prover
+from numba_ext.analysis.mapping.rows import row_length
+from numba_ext.analysis.mapping.sampling import Sampler
 from numba_ext.analysis.updates.prover import UpdateProver
 from numba_ext.analysis.waiting import may_wait, waiting_loops
 from numba_ext.ir import host_values
 from numba_ext.ir.function import Function
 from numba_ext.ir.inputs import Input, InputKind
-from numba_ext.ir.intrinsics import Intrinsic
+from numba_ext.ir.intrinsics import SUB_GROUP_IDS, Intrinsic
 from numba_ext.ir.parser import parse
 from numba_ext.ir.sites import Location, Site
-from numba_ext.ir.values import Instruction
+from numba_ext.ir.values import Instruction, Value
 
 _GROUP_IDS = (Intrinsic.LOCAL_ID, Intrinsic.GROUP_ID)
 _GROUP_SIZES = (InputKind.LOCAL_SIZE, InputKind.GROUP_COUNT)
@@ -32,6 +34,9 @@ class Traits:
     written: frozenset[int]  # The flat arguments that it may write to.
     unaliasable: frozenset[Input]  # The arrays for which `noalias` is both right and worth a test.
     private_bytes: int
+    uses_sub_groups: bool
+    has_atomic_updates: bool  # As written. A launch may make other updates atomic.
+    instructions: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +69,14 @@ class Program:
     def update_prover(self) -> UpdateProver:
         return UpdateProver(self.function, self.augmented, self.ndim, self.has_groups)
 
+    @cached_property
+    def sampler(self) -> Sampler:
+        return Sampler(self.function)
+
+    @cached_property
+    def row_length(self) -> Value | None:
+        return row_length(self.function) if self.ndim == 1 else None
+
     def place_of(self, load: Instruction) -> tuple[Location, str]:
         places = ((line, text) for name, line, text in self.loads if name == load.name)
         return next(places, (self.sites[-1].location, ""))
@@ -84,6 +97,9 @@ class Program:
             written=written,
             unaliasable=memory.noalias_candidates(function, written) if has_loops else frozenset(),
             private_bytes=memory.private_bytes(function),
+            uses_sub_groups=any(x.op in SUB_GROUP_IDS or x.op.is_convergent for x in function),
+            has_atomic_updates=any(inst.op is Intrinsic.ATOMIC_UPDATE for inst in function),
+            instructions=sum(not inst.input for inst in function),
         )
 
     @property

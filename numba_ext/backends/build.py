@@ -1,5 +1,8 @@
 """Build a binary: the shared passes, with the back end's stages between them."""
 
+from dataclasses import replace
+from functools import partial
+
 from numba_ext.analysis.program import Program
 from numba_ext.backends.interface import Backend, Binary
 from numba_ext.errors import BackendError
@@ -10,26 +13,45 @@ from numba_ext.ir.ops import Op
 from numba_ext.ir.printer import module_text
 from numba_ext.transforms import entry, pipeline
 from numba_ext.transforms.link import Library
+from numba_ext.transforms.mapping import rows
+
+
+def tuned(program: Program, backend: Backend, assumptions: Assumptions, has_rows: bool) -> Function:
+    """The code of one work-item, for which a schedule is chosen."""
+    function = clone(program.function)
+    if has_rows:
+        pipeline.run(function, rows.name_rows)
+    pipeline.apply_assumptions(function, assumptions, program.augmented, program.ndim)
+    return pipeline.run(function, backend.tune, assumptions)
 
 
 def build(program: Program, backend: Backend, assumptions: Assumptions, library: Library) -> Binary:
-    function, device = clone(program.function), backend.capabilities
-    _refuse_host_symbols(function, backend)
-    pipeline.apply_assumptions(function, assumptions, program.augmented)
-    function = pipeline.run(function, backend.tune, assumptions)
-    function = pipeline.lower_reports(function, program, device, library)
-    pipeline.run(function, backend.legalize, program)
+    _refuse_host_symbols(program.function, backend)
+    has_rows = bool(assumptions.schedule and assumptions.schedule.has_rows)
+    function, device = tuned(program, backend, assumptions, has_rows), backend.capabilities
+    lower = partial(
+        pipeline.lower_reports,
+        program=program,
+        device=device,
+        library=library,
+        is_heavy=assumptions.heavy,
+    )
+    function = pipeline.lay_onto_threads(function, assumptions, device.is_cpu, lower)
+    if has_rows:  # The later stages see the threads.
+        program = replace(program, ndim=2)
+    fitted = backend.fitted_to(function, assumptions)
+    pipeline.run(function, fitted.legalize, program)
     pipeline.fit_to_launch(function, program, assumptions)
 
     spilled = entry.spill_numbers(function, device.spill_above)
     unaliased = program.traits.unaliasable if assumptions.no_aliasing else ()
-    parameters = entry.make_parameters(function, unaliased)
+    parameters = entry.make_parameters(function, unaliased, dict(assumptions.multiples))
     if len(parameters) > device.most_parameters:
         raise ValueError(
             f"{program.name}() needs {8 * len(parameters)} bytes of parameters, 8 for each array, "
             f"but a device's limit is {8 * device.most_parameters}"
         )
-    llvm_ir = backend.lower(function, program)
+    llvm_ir = fitted.lower(function, program, assumptions)
     return Binary(backend, assumptions, parameters, spilled, llvm_ir, backend.emit(llvm_ir))
 
 

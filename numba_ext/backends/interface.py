@@ -30,11 +30,15 @@ class Backend(ABC):
         """Run the passes that make code faster on this device. The checks are branches by now."""
         return function
 
+    def fitted_to(self, function: Function, assumptions: Assumptions) -> "Backend":
+        """The back end that is to legalise and lower this function."""
+        return self
+
     def legalize(self, function: Function, program: Program) -> None:  # noqa: B027
         """Rewrite what LLVM or the driver gets wrong. This may still read inputs of the launch."""
 
     @abstractmethod
-    def lower(self, function: Function, program: Program) -> str:
+    def lower(self, function: Function, program: Program, assumptions: Assumptions) -> str:
         """Replace our intrinsics and address spaces, and give the module with its entry point."""
 
     @abstractmethod

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
 
@@ -16,8 +17,8 @@ from numba_ext.target.captures import Captures
 from numba_ext.target.compiler import Job
 
 # After 4 binaries for a back end, stop specialising on sizes and strides. After 8, assume only what
-# all earlier binaries assumed.
-_MOST_SPECIALIZED, _MOST_TUNED = 4, 8
+# all earlier binaries assumed. After 16, build for no new schedule.
+_MOST_SPECIALIZED, _MOST_TUNED, _MOST_SCHEDULED = 4, 8, 16
 
 Build = Callable[[Program, Backend, Assumptions], Binary]
 
@@ -35,11 +36,18 @@ class Variant:
         self.binaries: list[Binary] = []
         self._lock = threading.Lock()
 
-    def binary_for(self, backend: Backend, proven: Assumptions, worth_tuning: bool) -> Binary:
+    def binary_for(
+        self,
+        backend: Backend,
+        proven: Assumptions,
+        worth_tuning: bool,
+        schedule: Callable[[Assumptions], Assumptions] | None = None,
+    ) -> Binary:
         """A binary whose assumptions are among those `proven` for this launch.
 
         If the launch is `worth_tuning`, a binary that uses all of them is built where none exists.
         Later binaries assume less and less, so that new shapes soon stop causing builds.
+        `schedule` adds to those of the binary a schedule, and whatever that needs of the launch.
         """
         with self._lock:
             built = [binary for binary in self.binaries if binary.backend == backend]
@@ -48,9 +56,13 @@ class Variant:
                 wanted = wanted.without_constants()
             if len(built) >= _MOST_TUNED:
                 wanted = reduce(Assumptions.__and__, [each.assumptions for each in built], wanted)
-            safe = [binary for binary in built if binary.assumptions <= proven]
-            if good := [each for each in safe if wanted <= each.assumptions or not worth_tuning]:
-                return max(good, key=lambda binary: binary.assumptions.count())
+            if schedule and (laid_out := schedule(wanted)).schedule:
+                is_apart = proven.no_aliasing or laid_out.no_aliasing
+                given = replace(proven, schedule=laid_out.schedule, no_aliasing=is_apart)
+                if len(built) < _MOST_SCHEDULED or _best(built, laid_out, given):
+                    wanted, proven = laid_out, given
+            if binary := _best(built, wanted if worth_tuning else Assumptions(), proven):
+                return binary
             with compile_time.counting():
                 self.binaries.append(binary := self.build(self.program, backend, wanted))
             return binary
@@ -59,6 +71,11 @@ class Variant:
         """The first binary for a back end of class `kind`, or else a new one with every check."""
         launched = (binary for binary in self.binaries if isinstance(binary.backend, kind))
         return next(launched, None) or self.build(self.program, default, Assumptions())
+
+
+def _best(binaries: list[Binary], least: Assumptions, most: Assumptions) -> Binary | None:
+    good = (binary for binary in binaries if least <= binary.assumptions <= most)
+    return max(good, key=lambda binary: binary.assumptions.count(), default=None)
 
 
 class Request(NamedTuple):

@@ -1,6 +1,6 @@
 """Build instructions, and rewrite a function one instruction at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any, Self
 
@@ -9,7 +9,7 @@ from numba_ext.ir.inputs import Input
 from numba_ext.ir.intrinsics import Intrinsic
 from numba_ext.ir.ops import Allocation, Op, Operation, Predicate
 from numba_ext.ir.types import BOOL, I32, I64, PRIVATE_POINTER, VOID, Float, Type
-from numba_ext.ir.values import Block, Constant, Instruction, Value
+from numba_ext.ir.values import TRUE, Block, Constant, Instruction, Value
 
 # A plain number takes the type of the other operand.
 Operand = Value | int | float
@@ -78,6 +78,9 @@ class Builder:
 
     def xor(self, x: Value, y: Operand) -> Instruction:
         return self.binary(Op.XOR, x, y)
+
+    def all(self, tests: Sequence[Value]) -> Value:
+        return reduce(self.and_, tests) if tests else TRUE
 
     def compare(self, predicate: Predicate, x: Value, y: Operand) -> Instruction:
         op = Op.FCMP if isinstance(x.type, Float) else Op.ICMP

@@ -1,6 +1,6 @@
 """Copy blocks and functions, and inline one function into another."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from numba_ext.ir.builder import Builder
 from numba_ext.ir.function import Function
@@ -29,6 +29,18 @@ def clone(function: Function) -> Function:
     arguments = [Argument(each.type, each.name, each.flags) for each in function.arguments]
     copies = clone_blocks(function.blocks, dict(zip(function.arguments, arguments, strict=True)))
     return Function(list(copies.values()), arguments, list(function.globals))
+
+
+def copy_code(
+    builder: Builder, code: Iterable[Instruction], given: Mapping[Value, Value] = {}
+) -> dict[Value, Value]:
+    """Build copies of pure instructions, without their flags, unless they are `given`."""
+    copies = dict(given)
+    for inst in code:
+        if inst not in copies:
+            operands = (copies.get(value, value) for value in inst.operands)
+            copies[inst] = builder.emit(inst.op, inst.type, *operands, attribute=inst.attribute)
+    return copies
 
 
 def inline(builder: Builder, callee: Function, *operands: Value) -> Value:

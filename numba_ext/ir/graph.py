@@ -57,31 +57,48 @@ def breadth_first(graph: Graph[Node], root: Node) -> list[Node]:
 
 
 def immediate_dominators(graph: Graph[Node], root: Node) -> dict[Node, Node]:
-    """Each reachable node's immediate dominator, in reverse postorder; the root is its own."""
-    order = postorder(graph, [root])[::-1]
-    rank = {node: position for position, node in enumerate(order)}
-    predecessors = reverse(graph)
-    dominator = {root: root}
+    """Each reachable node's immediate dominator, in reverse postorder; the root is its own.
 
-    def common(left: Node, right: Node) -> Node:
-        while left != right:
-            if rank[left] > rank[right]:
-                left = dominator[left]
-            else:
-                right = dominator[right]
-        return left
+    This is Georgiadis's Semi-NCA. The usual iteration takes quadratic time on a chain of checks.
+    """
+    number, parents, order = _depth_first(graph, root)
+    nodes, sources = list(number), [list[int]() for _ in number]
+    for node, source in number.items():
+        for successor in graph[node]:
+            sources[number[successor]].append(source)
+    # For each node, its semidominator, and the least of those between it and one of its ancestors.
+    semi, least, ancestors = list(range(len(nodes))), list(range(len(nodes))), parents.copy()
+    for current in range(len(nodes) - 1, 0, -1):
+        for source in sources[current]:
+            path, top = [], source
+            while ancestors[top] > current:
+                path.append(top)
+                top = ancestors[top]
+            for below in reversed(path):
+                least[below], ancestors[below] = min(least[below], least[top]), ancestors[top]
+                top = below
+            semi[current] = min(semi[current], least[source])
+        least[current] = semi[current]
+    for current in range(1, len(nodes)):
+        while parents[current] > semi[current]:
+            parents[current] = parents[parents[current]]
+    return {node: nodes[parents[number[node]]] for node in reversed(order)}
 
-    changed = True
-    while changed:
-        changed = False
-        for node in order[1:]:
-            known = (source for source in predecessors[node] if source in dominator)
-            best, *others = sorted(known, key=rank.__getitem__, reverse=True)
-            for other in others:
-                best = common(best, other)
-            if dominator.get(node) != best:
-                dominator[node], changed = best, True
-    return dominator
+
+def _depth_first(graph: Graph[Node], root: Node) -> tuple[dict[Node, int], list[int], list[Node]]:
+    """The nodes numbered in preorder, the number of each one's parent, and the postorder."""
+    number, parents, order = {root: 0}, [0], []
+    path = [(root, iter(graph[root]))]
+    while path:
+        for node in path[-1][1]:
+            if node not in number:
+                number[node] = len(parents)
+                parents.append(number[path[-1][0]])
+                path.append((node, iter(graph[node])))
+                break
+        else:
+            order.append(path.pop()[0])
+    return number, parents, order
 
 
 def immediate_post_dominators(graph: Graph[Node]) -> dict[Node, Node]:

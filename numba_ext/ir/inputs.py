@@ -24,6 +24,11 @@ class InputKind(IntEnum):
     GLOBAL_OFFSET = auto()  # Where this submission starts, if a launch takes several.
     GROUP_OFFSET = auto()
 
+    # Only under a schedule.
+    EXTENT = auto()  # Of the range, along the schedule's dimension `number`.
+    REPEATS = auto()  # The items that a thread loops over, along that.
+    THREAD_COUNT = auto()  # Along the axis `number`, without padding.
+
     TABLE = auto()  # The program's captured array `number`.
     HOST_VALUE = auto()  # The result of the program's host expression `number`.
     HOST_INTEGER = auto()  # The same, for an integer that no float argument goes into.
@@ -34,6 +39,7 @@ class InputKind(IntEnum):
 
 
 FROM_HOST = (InputKind.HOST_VALUE, InputKind.HOST_INTEGER)
+SIZES = (InputKind.SHAPE, InputKind.GLOBAL_SIZE, InputKind.LOCAL_SIZE, InputKind.GROUP_COUNT)
 
 
 class Input(NamedTuple):

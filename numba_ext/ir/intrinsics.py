@@ -150,6 +150,8 @@ class Intrinsic(Operation):
 
     # (*numbers): report them to the host under a site. `unreachable` follows a failure.
     FAIL = "fail", Trait.NONE, int
+    # Every work-item that comes here has failed, and goes on only to meet its group.
+    HAS_FAILED = "has_failed", Trait.NONE
     PRINT = "print", Trait.VARYING, int  # It can give the place of its record, as an I64.
 
     # (array, count, zero): the memory of a new private or local array starts as so many zeros.
@@ -169,6 +171,8 @@ class Intrinsic(Operation):
     CHECK_UNIFORM = "check_uniform", Trait.NONE, GroupCheck
     # Stands where a function has an explicit `return` of nothing, other than at its end.
     EARLY_RETURN = "early_return", Trait.NONE
+    # Starts the exact copy of a kernel, in which a work-item that left the fast one begins again.
+    RESTART = "restart", Trait.NONE
     # (x, y): an I32 with bit 0 set if any item's `x` is true, and bit 1 likewise for `y`.
     # A work-group's vote is also a barrier.
     VOTE = "vote", _SAME_FOR_ALL | Trait.SYNCHRONIZES, Group
@@ -183,6 +187,13 @@ class Intrinsic(Operation):
 
 
 IDS = (Intrinsic.GLOBAL_ID, Intrinsic.LOCAL_ID, Intrinsic.GROUP_ID)
+SUB_GROUP_IDS = (
+    Intrinsic.SUB_GROUP_LOCAL_ID,
+    Intrinsic.SUB_GROUP_ID,
+    Intrinsic.SUB_GROUP_SIZE,
+    Intrinsic.SUB_GROUP_MAX_SIZE,
+    Intrinsic.SUB_GROUP_COUNT,
+)
 INDICES = (Intrinsic.INDEX, Intrinsic.UNSIGNED_INDEX)
 DIVISIONS = (Intrinsic.FLOOR_DIVIDE, Intrinsic.MODULO)
 GROUP_ALGORITHMS = (

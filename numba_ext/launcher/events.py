@@ -12,10 +12,13 @@ def ended() -> Event:
 
 
 def checked(given: Any) -> list[object]:
-    is_sequence = isinstance(given, Iterable) and not hasattr(given, "shape")
+    is_sequence = hasattr(given, "__iter__") and not hasattr(given, "shape")
     listed = list(given) if is_sequence else [None]
-    if not all(hasattr(event, "wait") or hasattr(event, "synchronize") for event in listed):
-        raise TypeError("the third argument must be a sequence of SYCL or CUDA events, such as []")
+    for event in listed:
+        if not (hasattr(event, "wait") or hasattr(event, "synchronize")):
+            raise TypeError(
+                "the third argument must be a sequence of SYCL or CUDA events, such as []"
+            )
     return listed
 
 
@@ -27,5 +30,7 @@ def wait_on_host(events: Iterable[Any]) -> None:
 
 def left_to_device(runtime: Runtime, events: Sequence[object]) -> list[Event]:
     """The events that the runtime can wait for. The host has waited for the others."""
-    wait_on_host(event for event in events if not runtime.can_follow(event))
-    return list(filter(runtime.can_follow, events))
+    followed = list(filter(runtime.can_follow, events))
+    if len(followed) < len(events):
+        wait_on_host(event for event in events if not runtime.can_follow(event))
+    return followed

@@ -5,6 +5,10 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from numba_ext.analysis.mapping.hardware import Hardware
+from numba_ext.analysis.mapping.search import Choice
+from numba_ext.ir.schedule import Axis, Schedule
+
 Sizes = tuple[int, ...]
 
 MAX_ITEMS_AT_ONCE = 2**31 - 1
@@ -21,6 +25,16 @@ class GroupLimits(NamedTuple):
     per_dimension: Sizes
 
 
+class Grid(NamedTuple):
+    """The threads of a launch. Without a schedule, they are its work-items."""
+
+    threads: Sizes
+    group: Sizes
+    # For each dimension of a schedule, the work-items, and those that a thread loops over.
+    extents: Sizes = ()
+    repeats: Sizes = ()
+
+
 class Submission(NamedTuple):
     offsets: Sizes
     sizes: list[int]
@@ -34,7 +48,12 @@ def choose_group(
     share = math.prod(extents) // (cores * _CPU_GROUPS_PER_CORE)
     least = _LIGHT_CPU_GROUP if is_light else lanes
     budget = min(max(min(share, _CPU_GROUP), least) if is_cpu else _GPU_GROUP, limits.items)
-    group: list[int] = []
+    return _fill(extents, limits._replace(items=budget), lanes)
+
+
+def _fill(extents: Sizes, limits: GroupLimits, lanes: int) -> Sizes:
+    """Cut each dimension into even pieces, from the last, whose pieces are whole vectors."""
+    budget, group = limits.items, list[int]()
     for extent, limit in zip(extents[::-1], limits.per_dimension[::-1], strict=True):
         room = min(budget, limit)
         unit = lanes if not group and extent > room >= lanes else 1
@@ -42,6 +61,37 @@ def choose_group(
         group.append(round_up(round_up(extent, pieces) // pieces, unit))
         budget //= group[-1]
     return tuple(group[::-1])
+
+
+def lay_out(
+    extents: Sizes, choice: Choice, limits: GroupLimits, hardware: Hardware, is_light: bool
+) -> Grid:
+    schedule = choice.schedule or Schedule(tuple(map(Axis, range(len(extents)))))
+    repeats, last = hardware.repeats(extents, schedule), schedule.axes[-1]
+
+    threads = tuple(
+        schedule.threads(axis, extents[axis.dimension], repeats[axis.dimension])
+        for axis in schedule.axes
+    )
+    if schedule.staging:
+        return Grid(threads, schedule.staging.group, extents, repeats)
+    *others, longest = limits.per_dimension
+    if schedule.bins and not schedule.shares_bins:  # A driver may keep a whole group's on a stack.
+        limits = limits._replace(items=min(limits.items, hardware.machine(schedule).lanes))
+    if schedule.spacing(last) == 1 and not (hardware.is_cpu and last.is_looped):
+        longest = min(longest, choice.row or longest)
+        if schedule.is_flush:
+            longest = min(longest, threads[-1] - threads[-1] % _CPU_LANES or threads[-1])
+        limits = limits._replace(per_dimension=(*others, longest))
+        is_light &= not schedule.is_looped
+        group = choose_group(threads, limits, hardware.cores, hardware.is_cpu, is_light)
+        if schedule.is_flush:
+            threads = (*threads[:-1], round_up(threads[-1], group[-1]))
+        return Grid(threads, group, extents, repeats)
+    share = math.prod(threads) // (hardware.cores * _CPU_GROUPS_PER_CORE)
+    rows = min(share if hardware.is_cpu else _GPU_GROUP, limits.items) // schedule.width
+    group = _fill(threads[:-1], GroupLimits(max(rows, 1), tuple(others)), 1)
+    return Grid(threads, (*group, schedule.width), extents, repeats)
 
 
 def largest_dividing_group(extents: Sizes, limits: GroupLimits) -> Sizes:

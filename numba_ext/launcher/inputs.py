@@ -15,7 +15,7 @@ from numba_ext.ir.types import F32, F64, I64, Type
 from numba_ext.kernel_api.bfloat import BFloat16
 from numba_ext.launcher import geometry
 from numba_ext.launcher.aliasing import AliasTest
-from numba_ext.launcher.geometry import Sizes, Submission
+from numba_ext.launcher.geometry import Grid, Sizes, Submission
 from numba_ext.launcher.runtime import Arguments, Device, FlatArgs
 
 Reader = Callable[[FlatArgs], int | float]
@@ -37,15 +37,15 @@ WORD_FORMATS: dict[Type, str] = {I64: "q", F64: "d", F32: "f4x"}
 
 class Inputs:
     def __init__(
-        self, program: Program, arguments: Arguments, extents: Sizes, group: Sizes, device: Device
+        self, program: Program, arguments: Arguments, extents: Sizes, grid: Grid, device: Device
     ) -> None:
         self.program, self.arguments = program, arguments
-        self.extents, self.group = extents, group
+        self.extents, self.group, self._grid = extents, grid.group, grid
         self._most_groups = device.group_counts
-        self.only_submission = geometry.only_submission(extents, group, self._most_groups)
+        self.only_submission = geometry.only_submission(grid.threads, grid.group, self._most_groups)
 
     def submissions(self) -> Iterator[Submission]:
-        return geometry.submissions(self.extents, self.group, self._most_groups)
+        return geometry.submissions(self._grid.threads, self.group, self._most_groups)
 
     def constant(self, source: Input) -> int:
         """A number that does not vary."""
@@ -63,6 +63,12 @@ class Inputs:
                 return self.group[number]
             case InputKind.GROUP_COUNT:
                 return self.extents[number] // self.group[number]
+            case InputKind.THREAD_COUNT:
+                return self._grid.threads[number]
+            case InputKind.EXTENT:
+                return self._grid.extents[number]
+            case InputKind.REPEATS:
+                return self._grid.repeats[number]
         return 0  # The offsets of the first submission.
 
     def start_of(self, submission: Submission, source: Input) -> int:
@@ -80,6 +86,9 @@ class Inputs:
                 return lambda flat: float(flat[number].real)
             case InputKind.IMAG:
                 return lambda flat: float(flat[number].imag)
+            case InputKind.DATA if number in self.arguments.arrays:  # Its first element's address.
+                address = self.arguments.arrays[number].library.address
+                return lambda flat: address(flat[number])
             case InputKind.OFFSET:
                 offset = self.arguments.arrays[number].library.offset
                 return lambda flat: offset(flat[number])

@@ -18,25 +18,31 @@ def run(plan: Plan, flat: FlatArgs) -> None:
         plan.submitter.run(flat)
     elif not plan.submitter.capture(flat, ()):
         launch, _needed = _start(plan, flat, ())
-        plan.runtime.wait(launch.event)
+        plan.submitter.wait(plan.runtime, launch.event)
         if launch.finish():
             raise launch.errors.pop(0)
 
 
 def run_async(plan: Plan, flat: FlatArgs, after: Sequence[object]) -> tuple[Event, Event]:
-    pending.raise_own_errors(plan.runtime, wait=False)
+    if pending.in_flight:
+        pending.raise_own_errors(plan.runtime, wait=False)
     if after:
         after = events.left_to_device(plan.runtime, after)
     if plan.write_markers:
         _mark_written(plan, flat)
-    if event := plan.submitter.capture(flat, after):
+    submitter = plan.submitter
+    if event := submitter.capture(flat, after):
         return event, event
-    launch, needed = _start(plan, flat, after)
-    host_event = plan.submitter.detach(launch.event, needed)
-    pending.add(launch)
+    if plan.can_fail or plan.prints:
+        launch, needed = _start(plan, flat, after)
+        event = launch.event
+        pending.add(launch)
+    else:  # It has no outcome to look at.
+        event, needed = submitter.submit(flat, None, None, after)
+    host_event = submitter.detach(event, (plan, needed))
     if plan.borrows_memory:
-        plan.runtime.wait(launch.event)
-    return host_event, launch.event
+        submitter.wait(plan.runtime, event)
+    return host_event, event
 
 
 def time(plan: Plan, flat: FlatArgs) -> float:

@@ -66,9 +66,10 @@ _lock = threading.RLock()
 def add(launch: Launch) -> None:
     key = _this_thread.owner, launch.plan.runtime
     with _lock:
-        if key not in in_flight:
+        if (launches := in_flight.get(key)) is None:
             _forget_successes_of_ended_threads()
-        in_flight.setdefault(key, deque()).append(launch)
+            launches = in_flight[key] = deque()
+        launches.append(launch)
 
 
 def _forget_successes_of_ended_threads() -> None:

@@ -26,7 +26,8 @@ class Plan:
         limits.check_writable(self.program, arguments)
         fitted, kernel = self._load(space, arguments, flat)
         self.proof, self._alias_test = fitted.proof, fitted.alias_test
-        self._were_apart = fitted.assumptions.no_aliasing
+        self._were_apart = self._alias_test is not None and self._alias_test.are_apart(flat)
+        self._ranges = [(fitted.inputs.reader(x), values) for x, values in fitted.ranges.items()]
         self.written_arrays = {
             n: info for n, info in arguments.arrays.items() if n in self.program.traits.written
         }
@@ -36,6 +37,7 @@ class Plan:
             if (mark := info.library.mark_written)
         ]
         self.borrows_memory = any(info.is_borrowed for info in arguments.arrays.values())
+        self.has_host_arrays = any(info.is_on_host for info in arguments.arrays.values())
         self.submitter = copying.submitter_for(runtime, self.binary, kernel, fitted.inputs)
         kinds = {parameter.source.kind for parameter in self.binary.parameters}
         self.can_fail = InputKind.ERROR_BUFFER in kinds
@@ -49,9 +51,7 @@ class Plan:
         most_items = device.group_items
         while True:
             fitted = Specialization(program, space, arguments, flat, device, most_items)
-            self.binary = self.variant.binary_for(
-                device.backend, fitted.assumptions, fitted.is_worth_tuning
-            )
+            self.binary = fitted.choose_binary(self.variant)
             limits.check_local_memory(self.binary, fitted.inputs, device)
             kernel = self.runtime.load(program, self.binary)
             if math.prod(group := fitted.inputs.group) <= (most_items := kernel.largest_group):
@@ -64,6 +64,13 @@ class Plan:
         return (
             (self.proof.always_holds or self.proof.holds_for(flat))
             and (not self._alias_test or self._alias_test.are_apart(flat) is self._were_apart)
+            and (not self._ranges or self._is_in_ranges(flat))
             and not self.variant.captures.changed()
             and not self.runtime.is_forked
         )
+
+    def _is_in_ranges(self, flat: FlatArgs) -> bool:
+        for read, values in self._ranges:  # noqa: SIM110 (A generator would slow every launch.)
+            if int(read(flat)) not in values:
+                return False
+        return True

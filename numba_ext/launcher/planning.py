@@ -73,8 +73,8 @@ def build_for(
     described, variant = arguments.describe(named, flat), _dispatch(kernel, space, named)
     limits.check_program(variant.program, card)
     fitted = Specialization(variant.program, space, described, flat, card, card.group_items)
-    assumptions = replace(fitted.assumptions, zero_offsets=True)
-    return variant.binary_for(card.backend, assumptions, fitted.is_worth_tuning), fitted.inputs
+    fitted.assumptions = replace(fitted.assumptions, zero_offsets=True)
+    return fitted.choose_binary(variant), fitted.inputs
 
 
 def _dispatch(kernel: Dispatcher, space: IndexSpace, named: Mapping[str, Any]) -> Variant:

@@ -188,6 +188,10 @@ class Submitter(ABC):
     ) -> tuple[Event, object]:
         """Start the kernel. Returns its event, and what must stay alive until it ends."""
 
+    def wait(self, runtime: "Runtime", event: Event) -> None:
+        """For a kernel that has just been submitted. A submitter may know a quicker way."""
+        runtime.wait(event)
+
     @abstractmethod
     def detach(self, event: Event, needed: object) -> Event:
         """Let a submitted kernel run on unwatched. Returns the event of letting `needed` go."""

@@ -14,14 +14,24 @@ from numba_ext.kernel_api import static_assert
 from numba_ext.kernel_api.bfloat import is_bfloat16
 from numba_ext.kernel_api.random.refusals import is_host_source
 from numba_ext.kernel_api.vectorized import is_vectorized
-from numba_ext.target import extensions, folding, inlining, memory, registry, reports, structured
-from numba_ext.target.captures import MISSING, is_library
+from numba_ext.target import (
+    extensions,
+    folding,
+    inlining,
+    memory,
+    registry,
+    reports,
+    strict,
+    structured,
+)
+from numba_ext.target.captures import MISSING, is_library, is_users
 from numba_ext.target.casts import expand
 from numba_ext.target.codegen import Codegen
 from numba_ext.target.diagnostics import Refusal
 from numba_ext.target.expressions import ArrayLike, Expression, Selection, has_axes, keep
 from numba_ext.target.functions import Choice, Closure, DeviceFunction
 from numba_ext.target.instances import attributes, classes, fields, generated, special_methods
+from numba_ext.target.namesakes import namesake
 from numba_ext.target.origins import combine
 from numba_ext.target.refusals import refusal
 from numba_ext.target.syntax import NO_FSTRING, Syntax
@@ -53,6 +63,7 @@ _IN_PLACE = {
 # The classes of the callees of most calls. A built-in of these has no other meaning to rule out.
 _USUAL = {BuiltinFunctionType, type, Syntax, registry.Primitive}
 _PLAIN = {Scalar, Array, int, float, bool}  # The operands of most calls.
+_USUAL_RULES = {"is_strict": False}
 _LIBRARY = ("numba_ext.target.", "numba_ext.kernel_api.random.")
 # The built-ins for which None is an argument like any other. The first kind call special methods.
 _TESTS = (
@@ -96,7 +107,7 @@ def call(cg: Codegen, callee: Value, args: Sequence[Value], keywords: Mapping[st
         return cg.call(Syntax.CALL_VECTORIZED, function, *args)
     if isinstance(function, Closure):
         return inlining.inline(cg, function, inlining.bind(function, args, keywords))
-    if helper := _as_helper(function):
+    if helper := _as_helper(function) or _as_plain_helper(cg, function):
         return inlining.call_helper(cg, helper, args, keywords)
     if isinstance(function, type) and issubclass(function, BaseException) and not keywords:
         return Failure(tuple(args), function)
@@ -125,9 +136,9 @@ def _call_method(
     if isinstance(method, str):
         result = _call_builtin(cg, registry.MethodName(method), args, keywords)
         return _derived(cg, result, args) if is_number(args[0]) and not keywords else result
-    is_users = isinstance(method, FunctionType) and not is_library(method.__module__)
-    is_users = is_users and not is_host_source(method)
-    if not is_users or attributes.is_inherited(method) or extensions.knows(method):
+    is_own = isinstance(method, FunctionType) and not is_library(method.__module__)
+    is_own = is_own and not is_host_source(method)
+    if not is_own or attributes.is_inherited(method) or extensions.knows(method):
         return cg.call(method, *args, **keywords)
     return inlining.call_helper(cg, DeviceFunction(method), args, keywords)  # No decorator needed.
 
@@ -136,6 +147,10 @@ def _call_builtin(
     cg: Codegen, function: Any, args: Sequence[Value], keywords: Mapping[str, Value]
 ) -> Value:
     """In order: an extension for our target, the arguments' special methods, our built-in."""
+    if cg.options.is_strict and not keywords:
+        usual = partial(_call_builtin, cg, function, args, keywords)
+        is_in_place = type(function) is type(operator.iadd) and function in _IN_PLACE
+        return strict.call(cg, _IN_PLACE[function] if is_in_place else function, args, usual)
     operands = (*args, *keywords.values())
     if {type(x.value if type(x) is Constant else x) for x in operands} <= _PLAIN:
         return _call_on_plain_values(cg, function, *args, **keywords)
@@ -178,12 +193,7 @@ def _canonical(function: Any) -> Any:
         return bfloat16
     if isinstance(function, types.Number | types.Boolean):
         return np.dtype(function.name).type
-    module = getattr(function, "__module__", None) or ""
-    if module.partition(".")[0] == "dpnp":
-        name = getattr(function, "name_", None) or getattr(function, "__name__", "")
-        own = registry.DpnpFunction(name)
-        return own if registry.lookup(own) else vars(np).get(name, function)
-    return function
+    return namesake(function)
 
 
 def _as_helper(function: Any) -> DeviceFunction[..., Any] | None:
@@ -193,8 +203,14 @@ def _as_helper(function: Any) -> DeviceFunction[..., Any] | None:
         declared = () if function._can_compile else function.nopython_signatures
         return DeviceFunction(function.py_func, declared=declared)
     if isinstance(function, FunctionType) and str(function.__module__).startswith(_LIBRARY):
-        return None if registry.lookup(function) else DeviceFunction(function)
+        return None if registry.lookup(function) else DeviceFunction(function, options=_USUAL_RULES)
     return None
+
+
+def _as_plain_helper(cg: Codegen, function: Any) -> DeviceFunction[..., Any] | None:
+    is_allowed = cg.options.inlines_any_function and isinstance(function, FunctionType)
+    is_plain = is_allowed and is_users(function.__module__) and not extensions.knows(function)
+    return DeviceFunction(function) if is_plain else None
 
 
 def _get_attribute(cg: Codegen, holder: Value, name: str) -> Value:

@@ -15,6 +15,7 @@ class CompileError(TypingError):
 
     def __init__(self, message: str) -> None:
         super().__init__(message, highlighting=False)
+        self.cause = message  # Numba adds to the message when the error passes through it.
 
     def __reduce__(self) -> tuple[object, ...]:
         return compile_error, (str(self), getattr(type(self), "python_kind", None))

@@ -13,3 +13,5 @@ class Options:
     fastmath: tuple[str, ...] = ()
     boundscheck: bool = True
     precision: str = "float64"
+    inlines_any_function: bool = False  # As `dpjit` needs, whose helpers have no decorator.
+    is_strict: bool = False  # See `strict.py`.

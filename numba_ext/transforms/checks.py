@@ -9,7 +9,7 @@ from numba_ext.ir.builder import Builder, rewrite
 from numba_ext.ir.function import Function
 from numba_ext.ir.intrinsics import DIVISIONS, INDICES, UNCHECKED, Intrinsic
 from numba_ext.ir.ops import Operation, Predicate
-from numba_ext.ir.values import Instruction, Value
+from numba_ext.ir.values import Block, Instruction, Value
 from numba_ext.transforms.division import Holds, lower_division
 
 
@@ -22,7 +22,40 @@ def remove_impossible_failures(function: Function, facts: Set[Fact]) -> None:
     function.sort_blocks()
 
 
+def add_bounds_checks(function: Function, facts: Set[Fact]) -> None:
+    """Afterwards no index fails by itself: a branch follows each that may be out of bounds."""
+
+    def rule(builder: Builder, inst: Instruction) -> Value | None:
+        if inst.op not in INDICES or (site := inst.attribute) == UNCHECKED:
+            return None
+        builder.insert(inst).attribute = UNCHECKED
+        if Fact(inst.name, Property.IN_BOUNDS) not in facts:
+            failed = function.add_block("out_of_bounds")
+            Builder(function, failed).fail(site, *inst.operands)
+            is_inside = builder.compare(Predicate.ULT, inst, inst.operands[1])
+            is_inside.name = inst.name  # For `narrowing`.
+            builder.continue_if(is_inside, failed)
+        return inst
+
+    rewrite(function, rule)
+
+
+def bounds_checks(function: Function) -> dict[Instruction, Block]:
+    """The block of each index that is tested against its extent there, before any other use."""
+    found, failing = dict[Instruction, Block](), failing_blocks(function)
+    for block in function.blocks:
+        test = block.condition
+        if test and test.attribute is Predicate.ULT and block.successors[1] in failing:
+            for index in (x for x in block if x is test.operands[0] and x.op in INDICES):
+                users = [inst for inst in block if index in inst.operands]
+                if users == [test] and test.operands[1] is index.operands[1]:
+                    found[index] = block
+    return found
+
+
 def lower_checks(function: Function, facts: Set[Fact]) -> None:
+    """It follows `add_bounds_checks`."""
+
     def holds(inst: Instruction, property: Property) -> bool:
         return Fact(inst.name, property) in facts
 
@@ -35,15 +68,10 @@ def lower_checks(function: Function, facts: Set[Fact]) -> None:
 
 def _lower_index(builder: Builder, inst: Instruction, holds: Holds) -> Value:
     index, extent = inst.operands
-    position = index
-    if inst.op is Intrinsic.INDEX and not holds(Property.NOT_NEGATIVE):
-        is_negative = builder.compare(Predicate.SLT, index, 0)
-        position = builder.select(is_negative, builder.add(index, extent), index)
-    if inst.attribute != UNCHECKED and not holds(Property.IN_BOUNDS):
-        failed = builder.function.add_block("out_of_bounds")
-        Builder(builder.function, failed).fail(inst.attribute, index, extent)
-        builder.continue_if(builder.compare(Predicate.ULT, position, extent), failed)
-    return position
+    if inst.op is Intrinsic.UNSIGNED_INDEX or holds(Property.NOT_NEGATIVE):
+        return index
+    is_negative = builder.compare(Predicate.SLT, index, 0)
+    return builder.select(is_negative, builder.add(index, extent), index)
 
 
 def _lower_advance(builder: Builder, inst: Instruction, holds: Holds) -> Value:

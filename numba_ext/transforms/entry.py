@@ -1,13 +1,13 @@
 """Fit a function to its launches: padded ranges, offset ids, and a parameter for each input."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 
 from numba_ext.ir.builder import Builder, rewrite
 from numba_ext.ir.function import Function
 from numba_ext.ir.inputs import Input, InputKind, Parameter
 from numba_ext.ir.intrinsics import Intrinsic
 from numba_ext.ir.ops import Op, Operation, Predicate
-from numba_ext.ir.types import GLOBAL_POINTER, I64, Pointer
+from numba_ext.ir.types import GLOBAL_POINTER, I64, Pointer, Type
 from numba_ext.ir.values import TRUE, Argument, Block, Instruction, Value
 
 _OFFSETS: dict[Operation, InputKind] = {
@@ -18,7 +18,7 @@ _OFFSETS: dict[Operation, InputKind] = {
 _NEVER_SPILLED = (InputKind.GLOBAL_OFFSET, InputKind.GROUP_OFFSET)
 
 
-def skip_padding(function: Function, ndim: int) -> None:
+def skip_padding(function: Function, ndim: int, sizes: InputKind = InputKind.GLOBAL_SIZE) -> None:
     """Return at once from the work-items that round a range up to whole work-groups."""
     body, guard = function.entry, Block("guard")
     guard.instructions = [inst for inst in body if inst.op is Op.ALLOCA]
@@ -28,7 +28,7 @@ def skip_padding(function: Function, ndim: int) -> None:
     is_inside: Value = TRUE
     for d in range(ndim):
         own = builder.emit(Intrinsic.GLOBAL_ID, I64, attribute=d)
-        size = builder.input(Input(InputKind.GLOBAL_SIZE, d))
+        size = builder.input(Input(sizes, d))
         is_inside = builder.and_(is_inside, builder.compare(Predicate.SLT, own, size))
     builder.branch(is_inside, body, padding)
     Builder(function, padding).ret()
@@ -67,14 +67,18 @@ def spill_numbers(function: Function, most_parameters: int) -> tuple[Parameter, 
     return tuple(spilled)
 
 
-def make_parameters(function: Function, unaliased: Container[Input]) -> tuple[Parameter, ...]:
+def make_parameters(
+    function: Function, unaliased: Container[Input], multiples: Mapping[Input, int]
+) -> tuple[Parameter, ...]:
     """Replace every read of an input by an argument of the function."""
-    arguments = {
-        parameter: Argument(
-            parameter.type, _name(parameter.source), ("noalias",) * (parameter.source in unaliased)
-        )
-        for parameter in _inputs_read(function)
-    }
+
+    def argument(source: Input, type: Type) -> Argument:
+        flags = ["noalias"] * (source in unaliased)
+        if type is GLOBAL_POINTER and source in multiples:
+            flags.append(f"align {multiples[source]}")
+        return Argument(type, _name(source), tuple(flags))
+
+    arguments = {parameter: argument(*parameter) for parameter in _inputs_read(function)}
     function.arguments = list(arguments.values())
     function.replace({i: arguments[Parameter(i.input, i.type)] for i in function if i.input})
     return tuple(arguments)

@@ -1,37 +1,78 @@
 """Unroll small nests of counted loops, for a driver that unrolls only the innermost."""
 
 from numba_ext.analysis.failures import failing_blocks
-from numba_ext.analysis.induction import find_loops
-from numba_ext.ir import llvm_passes
+from numba_ext.analysis.induction import Loop, count_of, find_loops
+from numba_ext.analysis.uniformity import computed_from_ids
+from numba_ext.ir import graph, llvm_passes
 from numba_ext.ir.function import Function
-from numba_ext.ir.ops import LoopHint
-from numba_ext.ir.values import Block
+from numba_ext.ir.ops import LoopHint, Op
+from numba_ext.ir.values import Block, Value
 
 _MAX_UNROLLED_SIZE = 1600
 
 
-def unroll_nests(function: Function) -> Function:
+def unroll_nests(function: Function, is_heavy: bool = False) -> Function:
+    """If `is_heavy`, an inner loop alone is enough, if loads can then leave the outer one."""
     if len(loops := find_loops(function)) < 2:
         return function
+    most_trips = _most_trips(loops)
     headers, failing = {loop.header for loop in loops}, failing_blocks(function)
     sizes = {block: len(block.instructions) for block in function.blocks}
     unrolled: set[Block] = set()
     has_nest = False
     for loop in loops:
-        inner, trips = (loop.blocks & headers) - {loop.header}, loop.trip_count
+        inner, trips = (loop.blocks & headers) - {loop.header}, most_trips.get(loop)
         size = sum(sizes[block] for block in loop.blocks)
         fits = trips and trips * size <= _MAX_UNROLLED_SIZE and inner <= unrolled
         if trips and fits and all(_is_cheap_to_copy(block, failing) for block in loop.blocks):
             unrolled.add(loop.header)
             sizes[loop.header] += (trips - 1) * size
-            has_nest |= bool(inner)
+            has_nest |= bool(inner) or (is_heavy and _repeats_loads(function, loop, loops))
     if not has_nest:
         return function
-    for loop in loops:
-        hint = LoopHint.UNROLL if loop.header in unrolled else LoopHint.KEEP
-        for latch in (block for block in loop.blocks if loop.header in block.successors):
-            latch.terminator.attribute = hint
+    return _unroll(function, [loop for loop in loops if loop.header in unrolled])
+
+
+def _unroll(function: Function, chosen: list[Loop]) -> Function:
+    """One whose ends follow an outer counter is left, with constant ends, to the driver."""
+    fixed = {x.header for x in chosen if _most_trips([x])}
+    for header, body in function.loops().items():
+        for latch in (block for block in body if header in block.successors):
+            latch.terminator.attribute = LoopHint.UNROLL if header in fixed else LoopHint.KEEP
     return llvm_passes.unroll(function)
+
+
+def _most_trips(loops: list[Loop]) -> dict[Loop, int]:
+    """Of those that count between constants, or the counters of the ones around them."""
+    spans: dict[Value, list[int]] = {}
+
+    def ends(value: Value, depth: int = 3) -> list[int]:
+        if value.op in (Op.ADD, Op.SUB) and depth:
+            xs, ys = (ends(operand, depth - 1) for operand in value.operands)
+            return [x + y if value.op is Op.ADD else x - y for x in xs for y in ys]
+        return spans.get(value, []) if value.integer is None else [value.integer]
+
+    found = {}
+    for loop in reversed(loops):
+        ends_at_top = not loop.blocks.issuperset(loop.header.successors)
+        if ends_at_top and (count := count_of(loop)) and (step := count.step.integer):
+            runs = [range(x, y, step) for x in ends(count.start) for y in ends(count.stop)]
+            if reached := [end for run in runs if run for end in (run[0], run[-1])]:
+                spans[count.phi] = reached = [min(reached), max(reached)]
+                found[loop] = (reached[1] - reached[0]) // abs(step) + 1
+    return found
+
+
+def _repeats_loads(function: Function, loop: Loop, loops: list[Loop]) -> bool:
+    """Whether it reads the same elements in each iteration of the loop around it."""
+    if not (outer := next((each for each in loops if loop.blocks < each.blocks), None)):
+        return False
+    if any(inst.op.synchronizes or inst.op.is_convergent for x in outer.blocks for inst in x):
+        return False
+    users = function.users()
+    changing, own = graph.reachable(users, outer.header.phis), computed_from_ids(users)
+    repeated = own - changing
+    return any(inst.op is Op.LOAD and inst in repeated for block in loop.blocks for inst in block)
 
 
 def _is_cheap_to_copy(block: Block, failing: set[Block]) -> bool:

@@ -291,3 +291,19 @@ def proofs_that_hold(seeds):
 def test_what_is_proven_of_random_kernels_is_true():
     clean, proven = proofs_that_hold(range(20))
     assert proven > 0.6 * clean > 20
+
+
+@pytest.mark.parametrize("body", ["v[i, j] += 1", "v[j, i] += 1", "v[i, 0] += 1", "v[i][j] *= 2"])
+def test_the_quick_proof_holds_only_where_items_have_elements_of_their_own(body):
+    kernel, rng, outcomes = nx.kernel(function_of(body, "v", "ij")), random.Random(0), set()
+    for _ in range(60):
+        sizes = rng.randint(1, 4), rng.randint(1, 4)
+        strides = [rng.choice((-8, 8)) * rng.randint(0, 5) for _ in sizes]
+        v = np.lib.stride_tricks.as_strided(np.zeros(200)[100:], (4, 4), strides)
+        places = {"v[j": lambda i, j: (j, i), "v[i, 0]": lambda i, _: (i, 0)}
+        place = next((f for start, f in places.items() if body.startswith(start)), lambda *x: x)
+        offsets = [np.dot(place(*ids), strides) for ids in np.ndindex(sizes)]
+        is_own = not fitted(kernel, nx.Range(*sizes), {"v": v}).proof.updates.atomic
+        assert is_own == (len(set(offsets)) == len(offsets)), (sizes, strides)
+        outcomes.add(is_own)
+    assert outcomes == {True, False}

@@ -5,6 +5,7 @@ The oracle runs each work-item as a Python generator that yields wherever it wai
 
 import itertools
 import random
+from contextlib import nullcontext
 from functools import cache
 
 import numpy as np
@@ -13,6 +14,7 @@ import numba_ext as nx
 from numba_ext import kernel_api as kapi
 from tests.device import to_host, xp
 from tests.fuzz.grammar import indented
+from tests.heavy import heavy_launches
 
 GROUPS = 2
 GROUP_GETTERS = "get_group", "get_sub_group"  # By scope.
@@ -142,7 +144,8 @@ def check(seed):
         out = xp.zeros(GROUPS * size, dtype="int64")
         s, u = (kapi.LocalAccessor(size, np.int64) for _ in "su")
         try:
-            nx.call_kernel(kernel, nx.NdRange(out.shape, (size,)), out, xp.asarray(t), s, u, n)
+            with heavy_launches() if seed // 24 % 2 else nullcontext():
+                nx.call_kernel(kernel, nx.NdRange(out.shape, (size,)), out, xp.asarray(t), s, u, n)
         except tuple(allowed):
             continue
         assert not must_fail, f"nothing is raised for n = {n} and t =\n{t}"

@@ -4,17 +4,28 @@ import linecache
 import math
 import re
 import traceback
+from contextlib import nullcontext
 
 import numpy as np
 
 import numba_ext as nx
 from tests.device import to_host, xp
-from tests.fuzz import arrays, barriers, groups, programs, proofs
+from tests.fuzz import arrays, barriers, groups, loops, programs, proofs, schedules
 from tests.fuzz.grammar import View
 
 
 def generate(seed):
+    if _shares_data(seed):
+        return schedules.generate(seed)
     return (proofs, groups, programs, proofs, programs, programs)[seed % 6].generate(seed)
+
+
+def _shares_data(seed):
+    return seed % 24 == 16
+
+
+def is_scheduled(seed):
+    return _shares_data(seed) or seed % 24 in (3, 5)
 
 
 def _has_barriers(seed):
@@ -25,7 +36,13 @@ def _has_whole_arrays(seed):
     return seed % 24 == 10
 
 
+def _has_loops(seed):
+    return seed % 24 in (2, 9, 14)
+
+
 def source_of(seed):
+    if _has_loops(seed):
+        return loops.source_of(seed)
     if _has_whole_arrays(seed):
         return arrays.source_of(seed)
     return barriers.sources(seed)[0] if _has_barriers(seed) else generate(seed).source
@@ -33,8 +50,8 @@ def source_of(seed):
 
 def check(seed):
     """Raises if the device and the oracle disagree on this seed's kernel."""
-    if _has_barriers(seed) or _has_whole_arrays(seed):
-        (barriers if _has_barriers(seed) else arrays).check(seed)
+    if _has_barriers(seed) or _has_whole_arrays(seed) or _has_loops(seed):
+        (barriers if _has_barriers(seed) else loops if _has_loops(seed) else arrays).check(seed)
         return
     source, launches = generate(seed)
     file, namespace = f"<seed {seed}>", {"__name__": "fuzzed"}
@@ -46,7 +63,12 @@ def check(seed):
         space = nx.NdRange(extents, group) if group else nx.Range(*extents)
         arguments = np.zeros(math.prod(extents), np.int8), *arguments
         expected, failures = _simulate(reference, space, arguments)
-        actual, error = _run(kernel, space, arguments)
+        with schedules.random_schedules(seed) if is_scheduled(seed) else nullcontext():
+            actual, error = _run(kernel, space, arguments)
+        if _shares_data(seed) and not failures:  # A light launch has no schedule.
+            _compare_memory(
+                arguments, actual, _run(nx.kernel(kernel.py_func), space, arguments)[0], False
+            )
         _compare_errors(error, failures, extents)
         # A failure stops the whole group at its next barrier.
         stopped = failures and groups.BARRIER in source
@@ -55,7 +77,7 @@ def check(seed):
     del linecache.cache[file]
 
 
-def check_each(seeds, connection):
+def check_each(check, seeds, connection):
     for seed in seeds:
         try:
             check(seed)

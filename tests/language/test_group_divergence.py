@@ -167,6 +167,8 @@ def test_a_return_before_a_loop_adds_no_barrier_to_it(on_device):
     assert "GroupSMax" not in llvm_of(kernel)
 
 
-@pytest.mark.parametrize("seed", range(10))
+# 5038 is a heavy launch in which items leave with a failed sub-group. 50614 crashes the register
+# allocator of Intel's CPU driver.
+@pytest.mark.parametrize("seed", [*range(10), 5038, 50614])
 def test_random_barriers(seed):
     barriers.check(seed)

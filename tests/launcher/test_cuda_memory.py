@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import numba_ext as nx
-from numba_ext.launcher import libraries
-from numba_ext.launcher.cuda import lifetimes, regions
+from numba_ext.launcher import libraries, lifetimes
+from numba_ext.launcher.cuda import regions
 from numba_ext.launcher.runtime import ArrayInfo
 
 PATIENCE = 60  # Seconds. Only a failing test waits for that long.

@@ -46,7 +46,11 @@ passed:
     ],
 )
 def test_an_index_keeps_what_the_facts_leave(proven, after):
-    check(checks.lower_checks, INDEX, after, facts("at", *proven))
+    def both(function, proven):
+        checks.add_bounds_checks(function, proven)
+        checks.lower_checks(function, proven)
+
+    check(both, INDEX, after, facts("at", *proven))
 
 
 @pytest.mark.parametrize(
@@ -133,7 +137,7 @@ def test_assumed_inputs_become_constants():
     check(
         specialize.specialize_inputs,
         other + before + "%r = add i64 %width, %start\n" + stored("%r"),
-        other + "%r = add i64 3, 0\n" + stored("%r"),
+        other + stored("3"),
         assumed,
     )
 

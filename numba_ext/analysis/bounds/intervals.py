@@ -32,10 +32,11 @@ def fit(bits: int, low: int, high: int, *operands: Interval) -> Interval:
 
 
 def union(*intervals: Interval | None) -> Interval | None:
-    present = [each for each in intervals if each]
-    if not present:
-        return None
-    return min(low for low, _ in present), max(high for _, high in present)
+    found = None
+    for each in filter(None, intervals):
+        low, high = found or each
+        found = min(low, each[0]), max(high, each[1])
+    return found
 
 
 def clip(x: Interval, low: int, high: int) -> Interval | None:

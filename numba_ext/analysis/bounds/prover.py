@@ -5,7 +5,7 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 from numba_ext.analysis import initialization, interpreter
-from numba_ext.analysis.bounds import enumeration, intervals
+from numba_ext.analysis.bounds import enumeration, gathers, intervals
 from numba_ext.analysis.bounds.equations import Solution, Solver
 from numba_ext.analysis.bounds.intervals import Interval
 from numba_ext.analysis.bounds.overflow import IndexArithmetic
@@ -35,6 +35,7 @@ class Goal(NamedTuple):
 # The goals that cannot be proven, each with the intervals that fail its test.
 Doubts = list[tuple[Goal, list[Interval]]]
 Spans = Mapping[Input, Interval]
+_Test = tuple[Property, Callable[..., bool], *tuple[Value, ...]]
 
 
 class Prover:
@@ -83,8 +84,10 @@ def _fact(goal: Goal) -> Fact:
 
 def _goals(function: Function, ranges: Ranges) -> Iterator[Goal]:
     failing, can_overflow = failing_blocks(function), IndexArithmetic(function).can_overflow
+    narrow = gathers.gathering(function)
     for block, inst in ranges.walk():
-        for property, test, *values in _tests(inst, ranges, inst in can_overflow):
+        tests = _tests(inst, ranges, inst in can_overflow)
+        for property, test, *values in (*tests, _width_test(inst)) if inst in narrow else tests:
             terms = tuple(map(ranges.term, values))
             yield Goal(inst, property, test, tuple(values), terms, ranges.reached)
         if inst.op is Op.BRANCH and (failure := failing_successor(block, failing)):
@@ -92,9 +95,7 @@ def _goals(function: Function, ranges: Ranges) -> Iterator[Goal]:
                 yield Goal(block, Property.NEVER_FAILS, lambda: False, (), (), ranges.reached)
 
 
-def _tests(
-    inst: Instruction, ranges: Ranges, feeds_index: bool
-) -> Iterator[tuple[Property, Callable[..., bool], *tuple[Value, ...]]]:
+def _tests(inst: Instruction, ranges: Ranges, feeds_index: bool) -> Iterator[_Test]:
     if not (feeds_index or inst.op in (*INDICES, *DIVISIONS, Intrinsic.ADVANCE)):
         return
     x, y = inst.operands[:2]
@@ -110,6 +111,22 @@ def _tests(
     else:
         op = Op.ADD if inst.op is Intrinsic.ADVANCE else inst.op
         yield Property.NO_OVERFLOW, partial(_fits, op), x, y
+
+
+def _width_test(inst: Instruction) -> _Test:
+    if inst.op is Op.GEP:
+        return Property.FITS_32_BITS, _sum_fits_32_bits, *gathers.summands(inst.operands[1])
+    return Property.FITS_32_BITS, _check_fits_32_bits, *inst.operands
+
+
+def _sum_fits_32_bits(*summands: Interval) -> bool:
+    """It still does if some of them are zero instead."""
+    return sum(max(-low, high) for low, high in summands) < 2**31
+
+
+def _check_fits_32_bits(index: Interval, extent: Interval) -> bool:
+    """Whether no index that is out of bounds has the low bits of one that is in bounds."""
+    return extent[1] - 2**32 <= index[0] and index[1] < 2**32 and extent[1] < 2**31
 
 
 def _not_negative(x: Interval) -> bool:

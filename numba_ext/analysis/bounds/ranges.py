@@ -1,6 +1,6 @@
 """Turn a function's integers, and the guards around them, into interval equations."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any
@@ -19,7 +19,7 @@ from numba_ext.ir.types import BOOL, I8, I16, I32, I64, Type
 from numba_ext.ir.values import FALSE, TRUE, Block, Instruction, Value
 
 _BITS: dict[Type, int] = {type: type.bits for type in (I8, I16, I32, I64)}
-_ID_LIMITS: dict[Operation, InputKind] = {
+ID_LIMITS: dict[Operation, InputKind] = {
     Intrinsic.GLOBAL_ID: InputKind.GLOBAL_SIZE,
     Intrinsic.LOCAL_ID: InputKind.LOCAL_SIZE,
     Intrinsic.GROUP_ID: InputKind.GROUP_COUNT,
@@ -46,10 +46,15 @@ def _both(x: Interval, y: Interval) -> Interval | None:
 
 
 class Ranges:
-    """Walks a function, and gives the term of any integer at the place where the walk stands."""
+    """Walks a function, and gives the term of any integer at the place where the walk stands.
 
-    def __init__(self, function: Function) -> None:
-        self.system = System()
+    The ids are those of work-items, unless `id_span` gives their intervals.
+    """
+
+    def __init__(
+        self, function: Function, id_span: Callable[[Instruction], Interval] | None = None
+    ) -> None:
+        self.system, self._id_span = System(), id_span
         # A term that is None if the guards passed so far contradict each other.
         self.reached = self.system.constant((0, 0))
         self._function = function
@@ -88,7 +93,7 @@ class Ranges:
             self._feed_phis(block)
         for phi, merge in self._increments.items():
             variable, _ = self._accumulators.found[phi]
-            increment = self._accumulators.increment(variable, self.system, self._overall)
+            increment = self._accumulators.increment(variable, self.system, self.overall)
             assert increment is not None
             self.system.feed(merge, increment)
             self.system.feed(merge, self.system.constant((0, 0)))  # Before the first iteration.
@@ -168,7 +173,9 @@ class Ranges:
             return apply(_bound(intervals.truncate, bits))
         if op in INDICES:
             return apply(intervals.position)
-        if limit := _ID_LIMITS.get(op):
+        if limit := ID_LIMITS.get(op):
+            if self._id_span:
+                return system.constant(self._id_span(inst))
             return system.apply(_below, system.input(Input(limit, inst.attribute)))
         if (source := inst.input) and source.kind is not InputKind.HOST_VALUE:
             return system.input(source)
@@ -203,7 +210,7 @@ class Ranges:
             value = self.term(select.operands[1 if outcome else 2])
             return self.system.apply(_first, value, self.reached)
 
-    def _overall(self, value: Value) -> int:
+    def overall(self, value: Value) -> int:
         """A term for all that a value ever is: the guards here say nothing of other iterations."""
         whole = self.system.constant(intervals.whole(64))
         return self._defined_terms.get(value, whole) if value.op else self.term(value)
@@ -291,7 +298,7 @@ class Ranges:
         variable = self._variables.get(value) if isinstance(value, Instruction) else None
         if not variable or not (step := variable.step) or step.integer == 1:
             return term
-        grid = self._overall(variable.start), self._overall(step)
+        grid = self.overall(variable.start), self.overall(step)
         return self.system.apply(intervals.on_grid, term, self._merges[value], *grid)
 
     def _narrow(self, value: Value, term: int) -> None:

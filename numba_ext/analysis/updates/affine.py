@@ -43,7 +43,7 @@ _MAX_TURNS = 2**62  # No loop lives to make more.
 _WORD = intervals.whole(64)
 
 
-class Launch(NamedTuple):
+class Shared(NamedTuple):
     """What all work-items have in common."""
 
     flow: Flow
@@ -66,7 +66,7 @@ def _bits(value: Value) -> int:
 
 
 class Item:
-    def __init__(self, launch: Launch, ids: Ids) -> None:
+    def __init__(self, launch: Shared, ids: Ids) -> None:
         self.launch, self.ids = launch, ids
         self._forms: dict[Value, Linear] = {}
         self._conditions: dict[Guard, list[Constraint]] = {}

@@ -9,15 +9,16 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence, Set
 from functools import cached_property, lru_cache, partial
-from itertools import combinations_with_replacement, product
+from itertools import combinations, combinations_with_replacement, product
 from typing import NamedTuple, Protocol
 
 from numba_ext.analysis import interpreter
 from numba_ext.analysis.updates.addresses import Root, argument_of, decompose, pointer_of, size_of
-from numba_ext.analysis.updates.affine import Item, Launch, unknown
+from numba_ext.analysis.updates.affine import Item, Shared, unknown
 from numba_ext.analysis.updates.barriers import Barriers, Trial
 from numba_ext.analysis.updates.constraints import Constraint, Linear, Solver, not_negative
 from numba_ext.analysis.updates.recognition import Recognizer, Update
+from numba_ext.analysis.updates.strided import Strided, as_strided
 from numba_ext.ir import graph
 from numba_ext.ir.inputs import FROM_HOST, Input, InputKind
 from numba_ext.ir.intrinsics import IDS, INDICES, Intrinsic
@@ -81,11 +82,30 @@ class Ownership:
         launch. So the first attempt reads none, and the second none that is only an index, or
         only checked, as a seed is.
         """
-        doubted = self.stores
+        doubted = set() if self._are_plainly_own(values) else self.stores
         for opaque in self._opaque_values:
             effort = _EFFORT if opaque is self._opaque_values[-1] else _FIRST_EFFORT
             doubted = doubted and Attempt(self, values, opaque).shared(doubted, effort)
         return doubted
+
+    def _are_plainly_own(self, values: Values) -> bool:
+        arrays = self._strided
+        return (
+            arrays is not None
+            and all(each.has_one_owner(values.read, self.ndim) for each in arrays.values())
+            and all(values.distance(*pair) is None for pair in combinations(arrays, 2))
+        )
+
+    @cached_property
+    def _strided(self) -> dict[int, Strided] | None:
+        """The updates of each argument, if all have a quick proof."""
+        found = {}
+        for root, accesses in self.sites.items():
+            number = argument_of(root) if root.type is GLOBAL_POINTER else None
+            if number is None or not (strided := as_strided(accesses, self.addresses)):
+                return None
+            found[number] = strided
+        return found
 
     @cached_property
     def _opaque_values(self) -> list[set[Instruction]]:
@@ -106,7 +126,7 @@ class Attempt:
 
     def __init__(self, ownership: Ownership, values: Values, opaque: Set[Instruction]) -> None:
         self._of, self._values, self._solver = ownership, values, Solver(_EFFORT)
-        self._launch = Launch(ownership.flow, ownership.addresses, values.read, opaque, {})
+        self._launch = Shared(ownership.flow, ownership.addresses, values.read, opaque, {})
         self._sizes = self._read_all(InputKind.GLOBAL_SIZE)
         self._group = [1] * ownership.ndim
         if ownership.has_groups:

@@ -11,17 +11,16 @@ from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Se
 from dataclasses import dataclass
 from itertools import pairwise, product, takewhile
 
+from numba_ext.analysis.failures import CAN_TRAP
 from numba_ext.analysis.flow import Flow
 from numba_ext.analysis.updates.addresses import CHOICES, Addresses, decompose, pointer_of, size_of
 from numba_ext.ir import graph
 from numba_ext.ir.function import Function
-from numba_ext.ir.intrinsics import DIVISIONS, INDICES, Intrinsic
+from numba_ext.ir.intrinsics import INDICES, Intrinsic
 from numba_ext.ir.ops import Op
 from numba_ext.ir.types import Array, Float, Integer
 from numba_ext.ir.values import Constant, Instruction, Value
 from numba_ext.kernel_api import MemoryOrder
-
-_NEED_THEIR_CHECKS = (*DIVISIONS, Op.SDIV, Op.UDIV, Op.SREM, Op.UREM)
 
 
 @dataclass(frozen=True)
@@ -256,9 +255,7 @@ class Recognizer:
         needs: dict[Value, list[Value]] = {x: [y for y in x.operands if y in code] for x in code}
         needed = graph.reachable(needs, needs.keys() & part.store.operands[:1])
         moved = self._in_order(inst for inst in code if inst in needed)
-        return (
-            moved if all(x.op.is_pure and x.op not in _NEED_THEIR_CHECKS for x in moved) else None
-        )
+        return moved if all(x.op.is_pure and x.op not in CAN_TRAP for x in moved) else None
 
     def _in_order(self, code: Iterable[Instruction]) -> list[Instruction]:
         flow = self.flow

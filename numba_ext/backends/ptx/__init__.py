@@ -9,6 +9,7 @@ from numba_ext.backends import emitter
 from numba_ext.backends.interface import Backend
 from numba_ext.backends.ptx import atomics, groups, maths, memory
 from numba_ext.errors import BackendError
+from numba_ext.ir.assumptions import Assumptions
 from numba_ext.ir.function import Function
 from numba_ext.ir.intrinsics import HalfFormat
 from numba_ext.ir.printer import module_text
@@ -51,7 +52,7 @@ class PtxBackend(Backend):
     def defines(self, symbol: str) -> bool:
         return symbol.startswith(("llvm.", maths.LIBDEVICE_PREFIX))
 
-    def lower(self, function: Function, program: Program) -> str:
+    def lower(self, function: Function, program: Program, assumptions: Assumptions) -> str:
         pipeline.run(function, groups.lower_ids, program.ndim)
         pipeline.run(function, groups.lower_collectives, program.ndim)
         pipeline.run(function, swaps.lower_half_atomics, atomics.half_additions(self.arch))

@@ -19,6 +19,8 @@ def lower_ids(function: Function, ndim: int) -> None:
         if inst.op in IDS:
             return builder.emit(Op.ZEXT, I64, _id(builder, inst, "xyz"[ndim - 1 - inst.attribute]))
         match inst.op:
+            case Intrinsic.HIDDEN_ZERO:  # It hides code from the drivers of CPUs.
+                return Constant(I64, 0)
             case Intrinsic.SUB_GROUP_LOCAL_ID:
                 return _register(builder, "laneid")
             case Intrinsic.SUB_GROUP_ID:

@@ -4,22 +4,25 @@ import itertools
 from collections import Counter
 
 from numba_ext.analysis.convergence import Convergence
-from numba_ext.analysis.induction import Loop, LoopVariable, find_loops
+from numba_ext.analysis.induction import Loop, LoopVariable, find_loops, most_executions
 from numba_ext.analysis.memory import address_terms
 from numba_ext.analysis.uniformity import computed_from_ids
 from numba_ext.analysis.updates.addresses import Addresses, decompose, size_of
 from numba_ext.ir import graph
 from numba_ext.ir.builder import Builder, rewrite
 from numba_ext.ir.function import Function
-from numba_ext.ir.intrinsics import IDS, Intrinsic
+from numba_ext.ir.intrinsics import IDS, SUB_GROUP_IDS, Intrinsic
 from numba_ext.ir.ops import FLOAT_ARITHMETIC, Op, Predicate
-from numba_ext.ir.types import I64, Float, Integer, Pointer
+from numba_ext.ir.types import I64, LOCAL_POINTER, Float, Integer, Pointer
 from numba_ext.ir.values import Block, Constant, Instruction, Undefined, Value
+from numba_ext.kernel_api import MemoryScope
 from numba_ext.transforms.convergence.edits import WORK_GROUP, isolate_collectives
 
 # Told that a kernel is written in vectors, the driver does not vectorise it again.
 ALREADY_VECTORIZED = "!vec_type_hint !{<4 x float> undef, i32 0}"
 _NEARBY = 256  # So many elements beyond a private array are still on the stack.
+_UNKNOWN_TRIPS, _WORTH_AN_UPDATE = 32, 60  # The second is in instructions.
+_COMBINING = (Intrinsic.REDUCE, Intrinsic.INCLUSIVE_SCAN, Intrinsic.EXCLUSIVE_SCAN)
 
 
 def only_scatters(function: Function, ndim: int) -> bool:
@@ -38,6 +41,32 @@ def only_scatters(function: Function, ndim: int) -> bool:
             if value.op is Intrinsic.GLOBAL_ID and value.attribute == ndim - 1:
                 stored[base, abs(stride)] += size_of(store)
     return any(size < stride for (_, stride), size in stored.items())
+
+
+def is_ruled_by_local_updates(function: Function) -> bool:
+    """Whether it does little but atomic updates of local memory, and cannot see the vectors.
+
+    Vector code makes those for one lane at a time, and scalar code as plain instructions.
+    """
+    updates = [
+        inst
+        for inst in function
+        if inst.op is Intrinsic.ATOMIC_UPDATE and inst.operands[0].type is LOCAL_POINTER
+    ]
+    if not updates or shows_vectors(function):
+        return False
+    counts = most_executions(function, _UNKNOWN_TRIPS)
+    return sum(counts.values()) < _WORTH_AN_UPDATE * sum(counts[inst] for inst in updates)
+
+
+def shows_vectors(function: Function) -> bool:
+    """A sub-group is a vector, and a group's floats are rounded one vector at a time."""
+    return any(
+        inst.op in SUB_GROUP_IDS
+        or inst.scope is MemoryScope.SUB_GROUP
+        or (inst.op in _COMBINING and isinstance(inst.type, Float))
+        for inst in function
+    )
 
 
 def confine_private_indices(function: Function) -> None:

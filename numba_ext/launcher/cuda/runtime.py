@@ -13,9 +13,9 @@ from numba_ext.launcher import reports
 from numba_ext.launcher.cuda import handles, memory
 from numba_ext.launcher.cuda.card import Card, CudaEvent
 from numba_ext.launcher.cuda.driver import api, card_count, check, failure
-from numba_ext.launcher.cuda.lifetimes import Lifetimes
 from numba_ext.launcher.cuda.submitter import CudaSubmitter
 from numba_ext.launcher.inputs import Inputs
+from numba_ext.launcher.lifetimes import Lifetimes
 from numba_ext.launcher.runtime import FORKED, Allocation, Buffer, LoadedKernel, Runtime, Submitter
 
 _LOG_BYTES = 2**14

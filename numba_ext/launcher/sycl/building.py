@@ -33,7 +33,9 @@ def build(program: Program, binary: Binary, queue: dpctl.SyclQueue) -> Any:
             "With DPCTL_VERBOSITY=error, dpctl prints the driver's reason",
             binary.llvm_ir,
         )
-    interop.release_with(binary, kernel, device)
+    if device.backend == dpctl.backend_type.level_zero:
+        return interop.owned_by_sycl(built, kernel, queue)
+    interop.release_with(binary, kernel)
     return kernel
 
 

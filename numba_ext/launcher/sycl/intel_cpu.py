@@ -30,8 +30,12 @@ OPTIONS = (
     "-unswitch-threshold=0",  # Unswitching makes long branches, whose joins it then misses.
     "-disable-auto-vec-dir-insert",  # A loop in scalar code has its float sums reordered.
     "-vplan-enable-soa-phis=false",  # A choice of two private addresses gives lanes the same one.
-    "-opt-disable=memcpyopt,loop-idiom",  # A memset of a private array fills only some lanes.
+    # A memset of a private array fills only some lanes. The third pass is right but slow: it makes
+    # each conversion between a float and an int64 a call, for one lane at a time.
+    "-opt-disable=memcpyopt,loop-idiom,sycl-kernel-inst-to-func-call",
 )
+# The register allocator crashes on a few long kernels, unless it splits no range by regions.
+LAST_RESORT = "-grow-region-complexity-budget=0"
 VECTORIZER_SECONDS = 30
 
 logger = logging.getLogger("numba_ext")
@@ -60,14 +64,19 @@ class Compiler:
             logger.debug("%s: the driver failed, and is asked not to vectorise it", program.name)
         scalar = replace(cast(SpirvBackend, binary.backend), vectorize=False)
         code = build_binary(program, scalar, binary.assumptions).code
-        return self._helper.ask(code, emitter.TIMEOUT_SECONDS) or (b"", "It crashes or hangs.")
+        if not (answer := self._helper.ask(code, emitter.TIMEOUT_SECONDS)) and self._is_known:
+            answer = self._ask_once(code, *OPTIONS, LAST_RESORT)
+        return answer or (b"", "It crashes or hangs.")
 
     def _accepts(self, option: str) -> bool:
         """The driver exits on an option that it does not know."""
-        helper = self._start(option)
-        answer = helper.ask(opencl.EMPTY_MODULE, emitter.TIMEOUT_SECONDS)
+        return bool(self._ask_once(opencl.EMPTY_MODULE, option))
+
+    def _ask_once(self, code: bytes, *options: str) -> tuple[bytes, str] | None:
+        helper = self._start(*options)
+        answer: tuple[bytes, str] | None = helper.ask(code, emitter.TIMEOUT_SECONDS)
         helper.stop()
-        return bool(answer)
+        return answer
 
     def _start(self, *options: str) -> Child:
         mappings = Path("/proc/self/maps").read_text(errors="surrogateescape").splitlines()

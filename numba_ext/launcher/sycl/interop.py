@@ -1,4 +1,4 @@
-"""What dpctl cannot do with OpenCL's objects. SYCL's functions are called by their C++ names."""
+"""What dpctl cannot do with a driver's objects. SYCL's functions are called by their C++ names."""
 
 import ctypes
 import os
@@ -16,7 +16,12 @@ from numba_ext.launcher.sycl import opencl
 _MAKE_BUNDLE = (
     "_ZN4sycl3_V16detail18make_kernel_bundleEmRKNS0_7contextEbNS0_12bundle_stateENS0_7backendE"
 )
-_EXECUTABLE, _OPENCL = 2, 1  # A `sycl::bundle_state` and a `sycl::backend`.
+_MAKE_KERNEL = (
+    "_ZN4sycl3_V16detail11make_kernelERKNS0_7contextE"
+    "RKNS0_13kernel_bundleILNS0_12bundle_stateE2EEEmbNS0_7backendE"
+)
+_EXECUTABLE, _TRANSFER = 2, 0  # A `sycl::bundle_state`, and no `KeepOwnership`.
+_BACKENDS = {dpctl.backend_type.opencl: 1, dpctl.backend_type.level_zero: 2}
 _KERNEL_REFERENCES, _KERNEL_PROGRAM = 0x1192, 0x1194
 _OURS, _SYCLS, _LOST_OF_KERNEL, _LOST_OF_PROGRAM = 1, 1, 1, 2
 
@@ -35,27 +40,45 @@ def load_machine_code(queue: dpctl.SyclQueue, code: bytes) -> Any:
     if cl.clBuildProgram(program, count, devices, None, None, None):
         cl.clReleaseProgram(program)
         return None
-    # The result of `make_kernel_bundle` is a shared pointer, for which the caller gives room.
-    sycl = _sycl()
-    bundle = c_void_p(sycl._Znwm(c_size_t(2 * ctypes.sizeof(c_void_p))))
-    sycl[_MAKE_BUNDLE](bundle, program, c_void_p(context.addressof_ref()), 0, _EXECUTABLE, _OPENCL)
+    return _bundle_of(program, queue)
+
+
+def owned_by_sycl(built: Any, kernel: Any, queue: dpctl.SyclQueue) -> Any:
+    """The same kernel, which SYCL destroys with its module after their last use.
+
+    dpctl tells SYCL that it keeps Level Zero's kernels and modules, and then never destroys them.
+    """
+    first_image = _call("6detail19kernel_bundle_plain5begin", built.addressof_ref())
+    bundle = _bundle_of(_call("6detail18device_image_plain9getNative", first_image.value), queue)
+    made, native = _room_for_result(), _call("6kernel9getNative", kernel.addressof_ref())
+    owners = (c_void_p(each.addressof_ref()) for each in (queue.sycl_context, bundle))
+    _sycl()[_MAKE_KERNEL](made, *owners, native, _TRANSFER, _BACKENDS[queue.backend])
     try:
-        return _wrap_bundle()(bundle)
+        return _wrapper("SyclKernel", c_char_p)(made, kernel.get_function_name().encode())
     finally:
-        sycl.DPCTLKernelBundle_Delete(bundle)
+        _sycl().DPCTLKernel_Delete(made)
 
 
-def release_with(owner: object, kernel: Any, device: dpctl.SyclDevice) -> None:
-    """Drop the references that dpctl has lost, once `owner` goes.
+def _bundle_of(module: c_void_p, queue: dpctl.SyclQueue) -> Any:
+    made, context = _room_for_result(), c_void_p(queue.sycl_context.addressof_ref())
+    _sycl()[_MAKE_BUNDLE](made, module, context, _TRANSFER, _EXECUTABLE, _BACKENDS[queue.backend])
+    try:
+        return _wrapper("SyclProgram")(made)
+    finally:
+        _sycl().DPCTLKernelBundle_Delete(made)
+
+
+def _room_for_result() -> c_void_p:
+    """Each of SYCL's objects is a shared pointer, for which the caller gives room."""
+    return c_void_p(_sycl()._Znwm(c_size_t(2 * ctypes.sizeof(c_void_p))))
+
+
+def release_with(owner: object, kernel: Any) -> None:
+    """Drop the references to OpenCL's objects that dpctl has lost, once `owner` goes.
 
     dpctl 0.22 keeps one reference to each kernel that it makes, and two to its program. On Intel's
     CPU driver that is over a megabyte for each variant.
-
-    It never destroys a Level Zero module either, but that one stays. A module may only go after
-    its kernels, and SYCL does not tell when it has let go of those.
     """
-    if device.backend != dpctl.backend_type.opencl:
-        return
     cl, handle = _opencl(), _native_handle("6kernel", kernel)
     references, program = c_uint(), c_void_p()
     for query, answer in ((_KERNEL_REFERENCES, references), (_KERNEL_PROGRAM, program)):
@@ -76,9 +99,14 @@ def _release(kernel: c_void_p, program: c_void_p, process: int) -> None:
 
 def _native_handle(mangled_class: str, owner: Any) -> c_void_p:
     """The class's `get`. Only for a kernel does it give a new reference."""
-    get = _sycl()[f"_ZNK4sycl3_V1{mangled_class}3getEv"]
-    get.restype = c_void_p
-    return c_void_p(get(c_void_p(owner.addressof_ref())))
+    return _call(f"{mangled_class}3get", owner.addressof_ref())
+
+
+def _call(mangled_method: str, address: int | None) -> c_void_p:
+    """A constant method without parameters, which gives a pointer or a handle."""
+    method = _sycl()[f"_ZNK4sycl3_V1{mangled_method}Ev"]
+    method.restype = c_void_p
+    return c_void_p(method(c_void_p(address)))
 
 
 @cache
@@ -97,7 +125,7 @@ def _sycl() -> ctypes.CDLL:
 
 
 @cache
-def _wrap_bundle() -> Any:
-    """`SyclProgram_Make`, of dpctl's interface for extensions. It copies the bundle."""
-    address = get_cython_function_address("dpctl.program._program", "SyclProgram_Make")
-    return ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p)(address)
+def _wrapper(cls: str, *more: type) -> Any:
+    """Of dpctl's interface for extensions. It makes a Python object of a copy of SYCL's."""
+    address = get_cython_function_address("dpctl.program._program", f"{cls}_Make")
+    return ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, *more)(address)

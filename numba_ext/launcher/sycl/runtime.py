@@ -21,10 +21,9 @@ from numba_ext.launcher.inputs import Inputs
 from numba_ext.launcher.runtime import FORKED, Allocation, Buffer, LoadedKernel, Runtime, Submitter
 from numba_ext.launcher.strides import KEY_ALIGNMENT
 from numba_ext.launcher.sycl import building, devices, events, intel_cpu, stacks
+from numba_ext.launcher.sycl.backlog import Backlog
 from numba_ext.launcher.sycl.buffers import CopiedBuffer, SharedBuffer
 from numba_ext.launcher.sycl.submitter import LargeStackSubmitter, SyclSubmitter
-
-_MAX_HOST_TASKS = 4096
 
 
 class SyclRuntime(Runtime):
@@ -35,7 +34,7 @@ class SyclRuntime(Runtime):
             devices.describe(queue.sycl_device), (queue.sycl_context, queue.sycl_device)
         )
         self.queue = queue
-        self._host_tasks = 0
+        self.backlog = Backlog(queue, self.device.is_cpu)
         self._driver = devices.driver_of(queue.sycl_device)
         if self._driver is Driver.INTEL_CPU:
             intel_cpu.compiler_for(queue.sycl_device)  # It starts up while the kernel is typed.
@@ -98,16 +97,8 @@ class SyclRuntime(Runtime):
     def serves(self, queue: object) -> bool:
         return isinstance(queue, dpctl.SyclQueue) and queue == self.queue
 
-    def count_host_task(self) -> None:
-        """SYCL keeps a record of each until somebody waits for the whole queue."""
-        self._host_tasks += 1
-        if self._host_tasks > _MAX_HOST_TASKS:
-            self.synchronize(None)
-
     def synchronize(self, queue: Any) -> list[BaseException]:
-        if self._host_tasks:
-            self._host_tasks = 0
-            self.queue.wait()
+        self.backlog.wait()
         return []
 
 

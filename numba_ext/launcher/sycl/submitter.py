@@ -1,69 +1,55 @@
-"""Pack a kernel's parameters as dpctl wants them, and submit it in order with dpnp's work."""
+"""Pack a kernel's parameters, and submit it in order with dpnp's work."""
 
 import copy
-import ctypes
 from collections.abc import Callable, Sequence
+from ctypes import addressof, c_longlong
 from typing import TYPE_CHECKING, Any
 
 import dpctl
 import dpctl.memory
-from dpctl.memory._memory import _Memory
-from dpctl.utils import SequentialOrderManager
 from dpnp import tensor
 
 from numba_ext.backends.interface import Binary
 from numba_ext.ir.inputs import Input, InputKind
-from numba_ext.ir.types import F32, F64, I64, Type
 from numba_ext.launcher.inputs import VARYING, Inputs
-from numba_ext.launcher.runtime import Buffer, Event, FlatArgs, Submitter, Timer
-from numba_ext.launcher.sycl import events, stacks
-from numba_ext.launcher.sycl.timers import TimedQueue
+from numba_ext.launcher.runtime import Buffer, Event, FlatArgs, Runtime, Submitter, Timer
+from numba_ext.launcher.sycl import calls, events, stacks
+from numba_ext.launcher.sycl.timers import TimedCall
 
 if TYPE_CHECKING:
     from numba_ext.launcher.sycl.runtime import SyclRuntime
 
-_C_TYPES: dict[Type, Any] = {I64: ctypes.c_longlong, F32: ctypes.c_float, F64: ctypes.c_double}
-
-
-class _Pointer(_Memory):
-    """Any address as a pointer parameter, so that host memory needs no binaries of its own.
-
-    dpctl takes only its memory objects for those, and reads nothing of them but `_pointer`.
-    """
-
-    __slots__ = ("_pointer",)
-
-    def __init__(self, address: int) -> None:
-        self._pointer = address
-
 
 class SyclSubmitter(Submitter):
-    """The queue's order manager is looked up at each launch, since dpctl may replace it."""
-
     def __init__(self, runtime: "SyclRuntime", binary: Binary, kernel: Any, inputs: Inputs) -> None:
-        self._runtime, self._queue = runtime, runtime.queue
-        self._kernel_queue = runtime.queue  # In a timed copy, a `TimedQueue`.
-        self._kernel, self._inputs = kernel, inputs
-        self._sizes, self._group = inputs.only_submission, list(inputs.group)
+        self._runtime, self._inputs = runtime, inputs
+        self._backlog, self._waiter = runtime.backlog, events.Waiter()
+        self._held_bytes = sum(len(info.span) for info in inputs.arguments.arrays.values())
+        self._sizes = inputs.only_submission and calls.packed_sizes(inputs.only_submission)
         # Each of these lists has the positions of some parameters, and where their values are.
         self._arrays: list[tuple[int, int]] = []
-        self._packers: list[tuple[int, Callable[[FlatArgs], Any]]] = []
+        self._host_arrays: list[tuple[int, int, Callable[[Any], int]]] = []
+        self._scalars: list[tuple[int, Any, Callable[[FlatArgs], Any]]] = []
+        self._spills: list[tuple[int, Callable[[FlatArgs], bytes]]] = []
         self._offsets: list[tuple[int, Input]] = []
         self._error_slot = self._print_slot = -1
-        self._template = [self._lay_out(slot, binary) for slot in range(len(binary.parameters))]
+        self._constants: list[object] = []  # What the template points to.
+        laid_out = [self._lay_out(slot, binary) for slot in range(len(binary.parameters))]
+        self._template = [word for _, word in laid_out]
+        types = [kind for kind, _ in laid_out]
+        self._call = calls.KernelCall(runtime.queue, kernel, types, inputs.group)
 
-    def _lay_out(self, slot: int, binary: Binary) -> Any:
-        """The value of a parameter that never changes. Any other is noted for `_pack`."""
+    def _lay_out(self, slot: int, binary: Binary) -> tuple[int, int]:
+        """A parameter's type, and its word if that never changes. Others are noted for `_pack`."""
         (source, kind), inputs = binary.parameters[slot], self._inputs
         if (size := inputs.local_bytes(source)) is not None:
-            return dpctl.LocalAccessor("u8", (max(-(-size // 8), 1),))
+            return calls.LOCAL_MEMORY, self._keep(calls.local_memory(size))
         match source.kind:
             case InputKind.TABLE:
-                return self._runtime.tables(inputs.program)[source.number]
-            case InputKind.DATA if inputs.arguments.arrays[source.number].is_on_host:
-                number = source.number
-                address = inputs.arguments.arrays[number].library.address
-                self._packers.append((slot, lambda flat: _Pointer(address(flat[number]))))
+                self._constants.append(table := self._runtime.tables(inputs.program)[source.number])
+                return calls.POINTER, table._pointer
+            case InputKind.DATA if (info := inputs.arguments.arrays[source.number]).is_on_host:
+                self._host_arrays.append((slot, source.number, info.library.address))
             case InputKind.DATA:
                 self._arrays.append((slot, source.number))
             case InputKind.ERROR_BUFFER:
@@ -71,63 +57,80 @@ class SyclSubmitter(Submitter):
             case InputKind.PRINT_BUFFER:
                 self._print_slot = slot
             case InputKind.SPILL_BUFFER:
-                pack, queue = inputs.spill_packer(binary.spilled), self._queue
-                self._packers.append((slot, lambda flat: _shared_copy(pack(flat), queue)))
+                self._spills.append((slot, inputs.spill_packer(binary.spilled)))
             case varying if varying in VARYING:
-                wrap, read = _C_TYPES[kind], inputs.reader(source)
-                self._packers.append((slot, lambda flat: wrap(read(flat))))
+                code, wrap = calls.SCALARS[kind]
+                self._scalars.append((slot, wrap, inputs.reader(source)))
+                return code, 0
             case fixed:
                 if fixed in (InputKind.GLOBAL_OFFSET, InputKind.GROUP_OFFSET):
                     self._offsets.append((slot, source))
-                return _C_TYPES[kind](inputs.constant(source))
-        return None
+                code, wrap = calls.SCALARS[kind]
+                return code, self._keep(wrap(inputs.constant(source)))
+        return calls.POINTER, 0
 
-    def _pack(self, flat: FlatArgs, errors: Buffer | None, prints: Buffer | None) -> list[Any]:
-        parameters = self._template.copy()
+    def _keep(self, value: Any) -> int:
+        self._constants.append(value)
+        return addressof(value)
+
+    def _pack(
+        self, flat: FlatArgs, errors: Buffer | None, prints: Buffer | None
+    ) -> tuple[list[int], list[object]]:
+        """The parameters' words, and all that they point to."""
+        words = self._template.copy()
+        needed: list[object] = [flat]
         for slot, number in self._arrays:
-            parameters[slot] = flat[number].usm_data
-        for slot, pack in self._packers:
-            parameters[slot] = pack(flat)
+            words[slot] = flat[number].usm_data._pointer
+        for slot, number, address in self._host_arrays:
+            words[slot] = address(flat[number])
+        for slot, wrap, read in self._scalars:
+            needed.append(value := wrap(read(flat)))
+            words[slot] = addressof(value)
+        for slot, pack in self._spills:
+            needed.append(spill := _shared_copy(pack(flat), self._runtime.queue))
+            words[slot] = spill._pointer
         if errors:
-            parameters[self._error_slot] = errors.memory
+            needed.append(errors)
+            words[self._error_slot] = errors.memory._pointer
         if prints:
-            parameters[self._print_slot] = prints.memory
-        return parameters
+            needed.append(prints)
+            words[self._print_slot] = prints.memory._pointer
+        return words, needed
 
-    def _enqueue(self, parameters: list[Any], after: list[Event]) -> Event:
+    def _enqueue(self, words: list[int], after: list[Event]) -> Event:
         """The event of the last submission, which follows all the others."""
-        queue = self._kernel_queue
         if self._sizes:
-            return queue.submit_async(self._kernel, parameters, self._sizes, self._group, after)
-        event = queue.submit_barrier(after)
+            return self._call.submit(words, self._sizes, after)
+        event = self._call.submit_barrier(after)
         for submission in self._inputs.submissions():
+            starts = []
             for slot, source in self._offsets:
-                parameters[slot] = ctypes.c_longlong(self._inputs.start_of(submission, source))
-            sizes = submission.sizes
-            event = queue.submit_async(self._kernel, parameters, sizes, self._group, [event])
+                starts.append(start := c_longlong(self._inputs.start_of(submission, source)))
+                words[slot] = addressof(start)
+            event = self._call.submit(words, calls.packed_sizes(submission.sizes), [event])
         return event
 
     def run(self, flat: FlatArgs) -> None:
-        parameters = self._pack(flat, None, None)
-        earlier = SequentialOrderManager[self._queue].submitted_events
-        events.wait(self._enqueue(parameters, earlier))
+        words, _needed = self._pack(flat, None, None)
+        self._waiter.wait(self._enqueue(words, self._backlog.unfinished()))
 
     def submit(
         self, flat: FlatArgs, errors: Buffer | None, prints: Buffer | None, after: Sequence[Event]
     ) -> tuple[Event, object]:
-        parameters = self._pack(flat, errors, prints)
-        earlier = [*after, *SequentialOrderManager[self._queue].submitted_events]
-        return self._enqueue(parameters, earlier), (flat, parameters)
+        words, needed = self._pack(flat, errors, prints)
+        earlier = self._backlog.unfinished()
+        earlier += after
+        return self._enqueue(words, earlier), needed
+
+    def wait(self, runtime: Runtime, event: Event) -> None:
+        self._waiter.wait(event)
 
     def detach(self, event: Event, needed: object) -> Event:
-        host_event = self._queue._submit_keep_args_alive(needed, [event])
-        SequentialOrderManager[self._queue].add_event_pair(host_event, event)
-        self._runtime.count_host_task()
-        return host_event
+        return self._backlog.add(event, needed, self._held_bytes)
 
     def timed(self, timers: list[Timer]) -> "SyclSubmitter":
         timed = copy.copy(self)
-        timed._kernel_queue = TimedQueue(self._queue, self._runtime.profiling_queue, timers)
+        timed._call = TimedCall(self._call, self._runtime.profiling_queue, timers)
         return timed
 
     def time(self, flat: FlatArgs, errors: Buffer | None, prints: Buffer | None) -> float:
@@ -154,12 +157,12 @@ class LargeStackSubmitter(SyclSubmitter):
         super().__init__(runtime, binary, kernel, inputs)
         self._stack_bytes = stack_bytes
 
-    def _enqueue(self, parameters: list[Any], after: list[Event]) -> Event:
+    def _enqueue(self, words: list[int], after: list[Event]) -> Event:
         if stacks.has_room(self._stack_bytes):
-            return SyclSubmitter._enqueue(self, parameters, after)
+            return SyclSubmitter._enqueue(self, words, after)
 
         def run() -> Event:
-            events.wait(event := SyclSubmitter._enqueue(self, parameters, after))
+            events.wait(event := SyclSubmitter._enqueue(self, words, after))
             return event
 
         return stacks.on_large_stack(run)

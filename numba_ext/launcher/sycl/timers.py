@@ -1,12 +1,12 @@
 """Timing kernels with SYCL's events, which only a queue that was made for profiling has."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import dpctl
 
 from numba_ext.launcher.runtime import Event, Timer
 from numba_ext.launcher.sycl import events
+from numba_ext.launcher.sycl.calls import KernelCall
 
 
 class EventTimer(Timer):
@@ -23,26 +23,23 @@ class EventTimer(Timer):
         return (event.profiling_info_end - event.profiling_info_start) * 1e-9
 
 
-class TimedQueue:
-    """Stands for the user's `queue`, and submits to a `profiling` one in the same order."""
+class TimedCall(KernelCall):
+    """Stands for a call on the user's queue, and submits to a `profiling` one in the same order."""
 
-    def __init__(
-        self, queue: dpctl.SyclQueue, profiling: dpctl.SyclQueue, timers: list[Timer]
-    ) -> None:
-        self._queue, self._profiling, self._timers = queue, profiling, timers
+    def __init__(self, call: KernelCall, profiling: dpctl.SyclQueue, timers: list[Timer]) -> None:
+        super().__init__(profiling, call.kernel, call.types, call.group)
+        self._users_queue, self._timers = call.queue, timers
 
-    def submit_async(
-        self, kernel: Any, parameters: list[Any], sizes: Any, group: Any, after: Sequence[Event]
-    ) -> Event:
-        if self._queue.is_in_order:
-            after = [*after, self._queue.submit_barrier()]
-        event = self._profiling.submit_async(kernel, parameters, sizes, group, after)
-        if self._queue.is_in_order:
-            self._queue.submit_barrier([event])
+    def submit(self, words: Sequence[int], sizes: bytes, after: Sequence[Event]) -> Event:
+        if self._users_queue.is_in_order:
+            after = [*after, self._users_queue.submit_barrier()]
+        event = super().submit(words, sizes, after)
+        self._users_queue.submit_barrier([event])  # dpnp waits for that queue before it reads.
         self._timers.append(EventTimer(event, is_kernel=True))
         return event
 
     def submit_barrier(self, after: Sequence[Event]) -> Event:
         """This is all that a launch over an empty range submits."""
-        self._timers.append(EventTimer(event := self._queue.submit_barrier(after), is_kernel=False))
+        event = self._users_queue.submit_barrier(after)
+        self._timers.append(EventTimer(event, is_kernel=False))
         return event

@@ -199,7 +199,10 @@ def _fetch(name: str, cg: Codegen, ref: AtomicRef, val: Value) -> Value:
         combiner = HALF_ADDITIONS[HalfFormat(dtype.name)] if is_half(dtype) else Combiner.FADD
         return Scalar(dtype, ref.update(cg, combiner, lower(cg, step)))
     if name in ("min", "max"):
-        return cg.call(_keep_better, ref, operand, operator.lt if name == "min" else operator.gt)
+        beats = operator.lt if name == "min" else operator.gt
+        return cg.call(
+            _keep_better, ref, operand, beats, ref.tag.ordering.order is MemoryOrder.RELAXED
+        )
     raise Refusal(f"bitwise atomics need an array of integers, not {dtype}", TypeError)
 
 
@@ -222,11 +225,14 @@ def _within_range(cg: Codegen, val: Value, dtype: types.Integer, name: str) -> V
     return cg.call(min, val, high) if name == "min" else cg.call(max, val, low)
 
 
-def _keep_better(ref: Any, value: Any, beats: Any) -> Any:
+def _keep_better(ref: Any, value: Any, beats: Any, is_relaxed: bool) -> Any:
     """As in `fmin`, any number beats NaN. Drivers' own instructions do not agree on that."""
     old = ref.load()
     while True:
-        swapped, old = _swap_if(ref, old, value if beats(value, old) or old != old else old)
+        is_better = beats(value, old) or old != old
+        if is_relaxed and not is_better:  # Any other order must write, even what is there.
+            return old
+        swapped, old = _swap_if(ref, old, value if is_better else old)
         if swapped:
             return old
 

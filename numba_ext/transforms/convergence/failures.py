@@ -7,7 +7,7 @@ from numba_ext.ir.builder import Builder
 from numba_ext.ir.function import Function
 from numba_ext.ir.intrinsics import Intrinsic
 from numba_ext.ir.ops import Op, Predicate
-from numba_ext.ir.types import I32
+from numba_ext.ir.types import I32, VOID
 from numba_ext.ir.values import Block, Constant
 from numba_ext.kernel_api import MemoryScope
 from numba_ext.transforms.convergence import edits
@@ -45,6 +45,7 @@ def fail_with_work_group(function: Function, needed: Set[MemoryScope]) -> bool:
     word = edits.new_local_words(function, I32, 1)
 
     def signal(builder: Builder) -> None:
+        builder.emit(Intrinsic.HAS_FAILED, VOID)
         builder.store(builder.load(I32, serial), word)
 
     for point in _redirect(function, routes, signal):

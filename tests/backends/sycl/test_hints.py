@@ -36,7 +36,7 @@ def test_loops_over_a_short_row_are_unrolled(on_device):
     a, out = np.arange(N * 3).reshape(N, 3), np.zeros(N, int)
     on_device(gram, nx.Range(N), a, out)
     np.testing.assert_array_equal(out, a.sum(axis=1) ** 2)
-    assert llvm_of(gram).count("store") >= 3 * 3
+    assert llvm_of(gram).count("load") >= 3 * 3
 
 
 def test_only_stores_with_gaps_are_left_scalar():

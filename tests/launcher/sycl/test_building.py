@@ -1,3 +1,4 @@
+import dpctl.program
 import dpnp
 import pytest
 from llvmlite import ir
@@ -5,7 +6,7 @@ from numba.extending import intrinsic
 
 import numba_ext as nx
 from numba_ext.kernel_api import group_barrier
-from numba_ext.launcher.sycl import building
+from numba_ext.launcher.sycl import building, interop
 
 
 @pytest.fixture
@@ -58,3 +59,13 @@ def test_a_kernel_that_the_driver_will_not_create_is_an_error(out, monkeypatch):
             mark[1](out)
     mark[1](out)
     assert int(out[0]) == 1
+
+
+def test_a_kernel_that_is_handed_over_to_sycl_runs(out):
+    queue, source = out.sycl_queue, "kernel void f(global long *a) { a[get_global_id(0)] = 7; }"
+    built = dpctl.program.create_program_from_source(queue, source)
+    kernel = interop.owned_by_sycl(built, built.get_sycl_kernel("f"), queue)
+    del built
+    queue.wait()
+    queue.submit(kernel, [out.get_array().usm_data], [3])
+    assert (kernel.get_function_name(), dpnp.asnumpy(out).tolist()) == ("f", [7, 7, 7, 0])

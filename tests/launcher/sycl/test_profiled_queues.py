@@ -31,3 +31,16 @@ def test_launches_stay_in_order_with_their_queues_work(kind):
         queue.wait()
     assert float(a[0]) == float(after[0]) == 66
     assert [launch.seconds > 0 for launch in launches] == [True] * 3
+
+
+def test_reading_an_array_waits_for_a_profiled_asynchronous_launch():
+    @nx.kernel
+    def count_slowly(item, a, steps):
+        for _ in range(steps):
+            a[0] = (a[0] * 3 + 1) % 1009
+        a[1] = 1
+
+    a = dpnp.zeros(2, dtype="i8")
+    with nx.profile():
+        nx.call_kernel_async(count_slowly, nx.Range(1), [], a, 10**7)
+        assert dpnp.asnumpy(a)[1] == 1

@@ -9,7 +9,7 @@ import pytest
 from dpctl.utils import SequentialOrderManager
 
 import numba_ext as nx
-from numba_ext.launcher.sycl import events, runtime
+from numba_ext.launcher.sycl import backlog, events, runtime
 from numba_ext.launcher.sycl.buffers import CopiedBuffer
 
 
@@ -25,6 +25,15 @@ def churn(item, a, rounds):
         x = (x * 5 + 1) ^ (x >> 7)
     a[1] = x
     a[2] += 1
+
+
+@nx.kernel
+def await_signal(item, flags):
+    nx.kernel_api.AtomicRef(flags, 0).store(1)
+    for _ in range(10**10):
+        if nx.kernel_api.AtomicRef(flags, 1).load():
+            flags[2] = 1
+            break
 
 
 ONE = nx.Range(1)
@@ -53,6 +62,72 @@ def test_arguments_live_until_the_kernel_ends_and_no_longer():
     assert alive() is None
 
 
+@pytest.mark.parametrize("at", [2, 7], ids=["succeeds", "fails"])
+def test_arguments_go_though_nobody_waits_or_launches_again(at):
+    a, gone = dpnp.zeros(3, dtype="i8"), threading.Event()
+    weakref.finalize(a.get_array(), gone.set)
+    nx.call_kernel_async(bump, ONE, [], a, at)
+    del a
+    assert gone.wait(60)
+    with pytest.raises(IndexError) if at == 7 else nullcontext():
+        nx.synchronize()
+
+
+def test_a_long_chain_stays_in_order_with_dpnp_and_keeps_its_temporaries():
+    @nx.kernel
+    def mix(item, a, b):
+        i = item.get_id(0)
+        for _ in range(20):
+            a[i] = (3 * a[i] + b[i]) & 0xFFFF
+
+    a, expected = dpnp.zeros(20_011, dtype="i8"), 0
+    for step in range(600):
+        # Freed memory would be filled for a later step, while this one still reads it.
+        nx.call_kernel_async(mix, nx.Range(a.size), [], a, dpnp.full(a.size, step))
+        for _ in range(20):
+            expected = (3 * expected + step) & 0xFFFF
+        if step % 100 == 99:
+            a += 1
+            expected += 1
+    assert set(dpnp.asnumpy(a).tolist()) == {expected}
+
+
+def test_launches_queue_up_behind_one_that_waits_for_the_host():
+    flags = dpnp.zeros(3, dtype="i4", usm_type="shared")
+    flags.sycl_queue.wait()
+    words = memoryview(flags.get_array().usm_data).cast("i")
+    bump.warmup(ONE, flags, 2)
+    nx.call_kernel_async(await_signal, ONE, [], flags)
+    for _ in range(3 * backlog.LONG):
+        host_event, _ = nx.call_kernel_async(bump, ONE, [], flags, 2)
+    assert words[2] == 0
+    words[1] = 1
+    dpctl.SyclEvent.wait_for([host_event])
+    assert words[2] == 1 + 3 * backlog.LONG
+
+
+def test_a_wait_polls_only_while_the_launches_are_brief():
+    class Launch:
+        def __init__(self, is_brief):
+            self.is_done, self.looks = is_brief, 0
+
+        def wait(self):
+            assert not self.is_done
+            self.is_done = True
+
+        @property
+        def execution_status(self):
+            self.looks += 1
+            statuses = dpctl.event_status_type
+            return statuses.complete if self.is_done else statuses.running
+
+    waiter, brief, long = events.Waiter(), Launch(True), [Launch(False) for _ in range(200)]
+    for launch in (brief, *long):
+        waiter.wait(launch)
+        assert launch.is_done
+    assert 0 < sum(launch.looks > 1 for launch in long) <= 10
+
+
 def test_no_error_of_several_is_dropped():
     arrays = [dpnp.zeros(2, dtype="i8", sycl_queue=dpctl.SyclQueue()) for _ in range(2)]
     for a, at in zip(arrays, (5, 6), strict=True):
@@ -64,14 +139,6 @@ def test_no_error_of_several_is_dropped():
 
 
 def test_waiting_releases_the_gil():
-    @nx.kernel
-    def await_signal(item, flags):
-        nx.kernel_api.AtomicRef(flags, 0).store(1)
-        for _ in range(10**10):
-            if nx.kernel_api.AtomicRef(flags, 1).load():
-                flags[2] = 1
-                break
-
     flags = dpnp.zeros(3, dtype="i4", usm_type="shared")
     flags.sycl_queue.wait()
     words = memoryview(flags.get_array().usm_data).cast("i")

@@ -32,7 +32,7 @@ from numba_ext.target.values import (
     make_tuple,
 )
 
-_UFUNCS_OF_OPERATORS: dict[Any, np.ufunc] = {
+UFUNCS_OF_OPERATORS: dict[Any, np.ufunc] = {
     **{operator.add: np.add, operator.sub: np.subtract, operator.mul: np.multiply},
     **{operator.truediv: np.divide, operator.floordiv: np.floor_divide, operator.mod: np.remainder},
     **{operator.pow: np.power, pow: np.power, divmod: np.divmod},
@@ -107,14 +107,14 @@ def _require_in_range(cg: Codegen, number: Value, dtype: types.Integer) -> None:
 def _operator(function: Any, cg: Codegen, /, *args: Value) -> Value:
     if function in (operator.eq, operator.ne) and any(map(is_none, args)):
         return Constant(function is operator.ne)
-    return _ufunc(_UFUNCS_OF_OPERATORS[function], cg, *args)
+    return _ufunc(UFUNCS_OF_OPERATORS[function], cg, *args)
 
 
 def _like_ufunc(function: Any, cg: Codegen, /, *args: Value, **keywords: Value) -> Value:
     return apply(cg, function, args, keywords)
 
 
-for _function in _UFUNCS_OF_OPERATORS:
+for _function in UFUNCS_OF_OPERATORS:
     builtin(OnArrays(_function))(partial(_operator, _function))
 for _name in (name for rows in TABLE.values() for row in rows for name in row.names.split()):
     if _name.startswith(("np.", "dpnp.")) and _name not in ("np.real", "np.imag"):

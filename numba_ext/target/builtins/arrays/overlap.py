@@ -90,11 +90,15 @@ def require_apart(test: Any, target: Any, source: Any) -> None:
 
 def clashes(target: Any, source: Any) -> bool:
     """Whether writing an element may destroy one of the source at another position."""
-    if source.ndim == target.ndim and source.itemsize == target.itemsize:
-        is_same = _address_of(target) == _address_of(source)
-        if is_same & (source.shape == target.shape) & (source.strides == target.strides):
-            return False
-    return may_share(target, source)
+    return not is_same(target, source) and may_share(target, source)
+
+
+def is_same(x: Any, y: Any) -> bool:
+    if x.ndim != y.ndim or x.itemsize != y.itemsize:
+        return False
+    return bool(
+        (_address_of(x) == _address_of(y)) & (x.shape == y.shape) & (x.strides == y.strides)
+    )
 
 
 def may_share(x: Any, y: Any) -> bool:

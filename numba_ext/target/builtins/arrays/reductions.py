@@ -177,13 +177,13 @@ def _first(x: Any) -> Any:
     return at(x, *(0,) * x.ndim)
 
 
-def _beats(item: Any, best: Any, compare: Any) -> Any:
+def beats(item: Any, best: Any, compare: Any) -> Any:
     """The first NaN wins, as in NumPy."""
     return compare(item, best) | ((item != item) & (best == best))
 
 
 def best_of(x: Any, compare: Any) -> Any:
-    return fold(x, _first(x), lambda best, item: item if _beats(item, best, compare) else best)
+    return fold(x, _first(x), lambda best, item: item if beats(item, best, compare) else best)
 
 
 @array_method("min", np.min, np.amin)
@@ -208,7 +208,7 @@ def _peak_to_peak(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
 def _position_of_best(x: Any, compare: Any) -> Any:
     def step(state: Any, item: Any) -> Any:
         best, position, count = state
-        wins = _beats(item, best, compare)
+        wins = beats(item, best, compare)
         return item if wins else best, count if wins else position, count + 1
 
     return np.int64(fold(x, (_first(x), 0, 0), step)[1])

@@ -216,15 +216,16 @@ def _in_other_units(shape: tuple[int, ...], strides: tuple[int, ...], old: int, 
     return sizes + (1,)  # noqa: RUF005
 
 
+NOT_CONTIGUOUS = "only a C-contiguous array can be reshaped and kept: reshape a copy() of it"
+
+
 def require_contiguous(shape: tuple[int, ...], strides: tuple[int, ...]) -> None:
     expected, contiguous = 1, True
     for extent, stride in zip(shape[::-1], strides[::-1]):  # noqa: B905
         contiguous &= (extent == 1) | (stride == expected)
         expected *= extent
     if not contiguous and expected != 0:
-        raise ValueError(
-            "only a C-contiguous array can be reshaped and kept: reshape a copy() of it"
-        )
+        raise ValueError(NOT_CONTIGUOUS)
 
 
 def _complete_shape(wanted: tuple[int, ...], size: int) -> Any:
