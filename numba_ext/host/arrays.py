@@ -18,11 +18,15 @@ from numba_ext.launcher.cuda.arrays import CardLibrary, CuPy
 from numba_ext.target.diagnostics import CompileError
 
 OUT_OF_REACH = (
-    "host code cannot read or write device memory: do this in a kernel, "
-    "or return the array and do it in Python"
+    "code that Numba compiles cannot read or write device memory: do this in a kernel, "
+    "or in a dpjit function that Python calls"
 )
-# These operators get that message. Others get Numba's, where the type's name has its `place`.
+# These operators get that message. Others get Numba's, which shows the type's name.
 _ARITHMETIC = ("add", "sub", "mul", "truediv")
+
+
+class OutOfReachError(CompileError):
+    pass
 
 
 class ArrayType(Held):
@@ -31,17 +35,12 @@ class ArrayType(Held):
     `layout` is the one that a launch will find, or None if that depends on the sizes.
     """
 
-    library: ClassVar[str] = "CUDA"
-    place: ClassVar[str] = "in device memory"
+    library: ClassVar[str] = "foreign"
 
     def __init__(self, dtype: np.dtype[Any], ndim: int, layout: str | None) -> None:
         self.dtype, self.ndim, self.layout = dtype, ndim, layout
         described = f"{self.library} array({dtype}, {ndim}d, {layout or '?'})"
-        super().__init__(f"{described} {self.place}")
-
-    @property
-    def out_of_reach(self) -> str:
-        return OUT_OF_REACH
+        super().__init__(f"{described} in device memory")
 
     def widened(self) -> Held:
         return type(self)(self.dtype, self.ndim, None)
@@ -62,26 +61,12 @@ class CuPyArrayType(ArrayType):
         return types.intp if name in ("size", "itemsize") else super().attribute(name)
 
 
-class HostTensorType(ArrayType):
-    """A tensor in host memory. Compiled code passes it on, as it does one on a device."""
-
-    library, place = "foreign", "that only kernels can read"
-
-    @property
-    def out_of_reach(self) -> str:
-        return (
-            "compiled code can read or write no array in host memory but NumPy's: "
-            "do this in a kernel, or pass np.from_dlpack(tensor), which shares its memory"
-        )
-
-
 def foreign_array_type(value: Any) -> ArrayType | None:
     """The type of an array of CuPy, PyTorch or the like, or None for any other value."""
     library, array = libraries.find(value) or (None, None)
     if not isinstance(library, CardLibrary) or not (info := describe_array("array", array)):
         return None
-    on_card = CuPyArrayType if isinstance(library, CuPy) else ArrayType
-    kind = HostTensorType if info.is_on_host else on_card
+    kind = CuPyArrayType if isinstance(library, CuPy) else ArrayType
     return kind(info.dtype, len(info.shape), info.layout)
 
 
@@ -115,8 +100,7 @@ def _check_subscript(site: CallSite) -> None:
 
 def _refuse(site: CallSite) -> NoReturn:
     """Raised during lowering. During typing, Numba would bury it in a list of candidates."""
-    array = _first_array(*(each.kind for each in site.args))
-    raise CompileError(array.out_of_reach if array else OUT_OF_REACH)
+    raise OutOfReachError(OUT_OF_REACH)
 
 
 def _first_array(*operands: types.Type) -> ArrayType | None:
@@ -128,8 +112,8 @@ class _Iteration(templates.AbstractTemplate):
     key = "getiter"
 
     def generic(self, args: Any, kwargs: Any) -> None:
-        if array := _first_array(*args):
-            raise TypingError(array.out_of_reach)
+        if _first_array(*args):
+            raise TypingError(OUT_OF_REACH)
 
 
 expose(len, lambda array: types.intp if isinstance(array, ArrayType) else None)

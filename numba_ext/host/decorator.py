@@ -1,17 +1,21 @@
 """The `dpjit` decorator."""
 
 from collections.abc import Callable
-from typing import Any, ParamSpec, Protocol, TypedDict, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypedDict, TypeVar, Unpack, overload
 
 import numba
-from numba.core import types
+from numba.core import sigutils
 from numba.core.dispatcher import Dispatcher
+from numba.core.typing import Signature, signature
 
 from numba_ext.dispatcher.declaration import Signatures, is_signatures
-from numba_ext.host.arrays import foreign_array_type
+from numba_ext.host.arrays import ArrayType
+from numba_ext.host.dispatcher import HostDispatcher, is_beyond_numba
 from numba_ext.host.pipeline import HostCompiler
-from numba_ext.host.structs import HeldStruct
-from numba_ext.kernel_api.structs import is_struct, passed_attributes
+from numba_ext.host.routing import mentions
+
+if TYPE_CHECKING:
+    from numba_ext.host.offload.report import Report
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -41,6 +45,7 @@ class HostFunction(Protocol[P, R_co]):
     @property
     def py_func(self) -> Callable[P, R_co]: ...
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R_co: ...
+    def inspect_offload(self, *args: P.args, **kwargs: P.kwargs) -> "Report": ...
     def __getattr__(self, name: str) -> Any: ...
 
 
@@ -53,37 +58,34 @@ def dpjit(
     function_or_signature: Callable[P, R], **options: Unpack[HostOptions]
 ) -> HostFunction[P, R]: ...
 def dpjit(function_or_signature: Any = None, **options: Any) -> Any:
-    """`numba.njit`, for a host function that holds device arrays and launches kernels.
+    """Offload a function's `prange` loops and array statements, if it is given device arrays.
 
-    Unlike `njit`, it releases the function's arrays if it exits with an exception, raises the
-    errors of launches in a parallel loop, and takes dataclasses and CUDA's arrays.
+    On NumPy's arrays it is `numba.njit`, whose signatures and options it takes.
     """
-    decorated = numba.njit(function_or_signature, pipeline_class=HostCompiler, **options)
+
+    def decorate(function: Any, signatures: Signatures = None) -> Any:
+        declared = []
+        try:
+            made = numba.njit(signatures, pipeline_class=HostCompiler, **options)(function)
+        except Exception as error:
+            listed = signatures if isinstance(signatures, list) else [signatures]
+            declared = [_signature(each) for each in listed if is_beyond_numba(error)]
+            if not (declared and (mentions(function).devices or any(map(_has_array, declared)))):
+                raise
+            made = numba.njit(pipeline_class=HostCompiler, **options)(function)
+        if isinstance(made, Dispatcher):  # Or else NUMBA_DISABLE_JIT is set.
+            made.__class__, made.declared = HostDispatcher, declared
+        return made
+
     if is_signatures(function_or_signature):
-        return lambda function: _take_more_types(decorated(function))
-    return _take_more_types(decorated)
+        return lambda function: decorate(function, function_or_signature)
+    return decorate(function_or_signature)
 
 
-def _take_more_types(dispatcher: Any) -> Any:
-    """Teach one dispatcher CUDA's arrays and dataclasses. The rest of Numba must not change."""
-    if not isinstance(dispatcher, Dispatcher):  # NUMBA_DISABLE_JIT is set.
-        return dispatcher
-    typeof = dispatcher.typeof_pyval
+def _signature(given: Any) -> Signature:
+    args, result = sigutils.normalize_signature(given)
+    return signature(result, *args)
 
-    def typeof_argument(value: Any) -> types.Type:
-        if (kind := typeof(value)) is not types.pyobject:
-            return kind
-        if isinstance(value, tuple):
-            members = list(map(typeof_argument, value))
-            if types.pyobject not in members:
-                kind = types.BaseTuple.from_types(members, type(value))
-        elif is_struct(value):
-            fields = {name: typeof_argument(x) for name, x in passed_attributes(value).items()}
-            kind = HeldStruct(type(value), fields)
-        else:
-            kind = foreign_array_type(value) or kind
-        dispatcher._types_active_call.add(kind)  # Numba's C code needs it alive during the call.
-        return kind
 
-    dispatcher.typeof_pyval = typeof_argument
-    return dispatcher
+def _has_array(declared: Signature) -> bool:
+    return any(isinstance(kind, ArrayType) for kind in declared.args)

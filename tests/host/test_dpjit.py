@@ -44,8 +44,7 @@ def test_tensors_are_known_to_dpjit_and_to_no_other_dispatcher(monkeypatch):
     assert tensor.tolist() == [0, 5, 5]
     with pytest.raises(numba.TypingError, match="Cannot determine Numba type"):
         numba.njit(lambda a: a)(tensor)
-    with pytest.raises(nx.CompileError, match=r"in host memory.*np\.from_dlpack"):
-        nx.dpjit(lambda a: a[0])(tensor)
+    assert nx.dpjit(lambda a: a[1])(tensor) == 5
 
 
 def test_two_bare_sizes_are_refused_as_in_python():
@@ -100,3 +99,15 @@ def test_a_parallel_loop_of_numbers_can_still_be_cached(tmp_path, monkeypatch, r
 
     assert total(np.ones(5)) == 5
     assert list(tmp_path.rglob("*.nbc")) and not recwarn.list
+
+
+def test_what_numba_can_compile_is_still_compiled():
+    @nx.dpjit(locals={"total": numba.uint8})
+    def run(a, numbers):
+        total = 0
+        for number in numbers:
+            total += number
+        return a[1:], total
+
+    assert run(xp.zeros(3), np.array([200, 100]))[1] == 44
+    assert len(run.signatures) == 1

@@ -50,13 +50,13 @@ def test_attributes():
 
     a = dpnp.zeros((2, 3), dtype="i2", usm_type="shared")
     b = dpnp.zeros_like(a, sycl_queue=dpctl.SyclQueue())
-    compiled = nx.dpjit(ask)
+    compiled = numba.njit(ask)
     assert compiled(a, b) == ask(a, b)
     assert compiled(a.get_array(), a) == ask(a.get_array(), a)
 
 
 def test_a_copy_has_its_own_memory():
-    compiled = nx.dpjit(lambda a: (a.copy(), a.copy(order="F"), a[:, 0].copy()))
+    compiled = numba.njit(lambda a: (a.copy(), a.copy(order="F"), a[:, 0].copy()))
     a = dpnp.arange(4).reshape(2, 2)
     found = compiled(a)
     a[...] = -1
@@ -70,7 +70,7 @@ def test_views():
         steps = a[::-1], a[n::-1], a[:n:-1], a[::n], a[::-n], a[:, :, n:-n:1]
         return (*rows, *steps, a[:, n], a[1:-1, 1:-1], a[..., np.int8(n)], a[0].T)
 
-    compiled, a = nx.dpjit(views), dpnp.arange(60).reshape(4, 3, 5)
+    compiled, a = numba.njit(views), dpnp.arange(60).reshape(4, 3, 5)
     for source in (a, dpnp.asfortranarray(a)):
         found = compiled(source, 2)
         assert [each.tolist() for each in found] == [each.tolist() for each in views(source, 2)]
@@ -102,7 +102,7 @@ def test_creation():
         )
 
     a = dpnp.zeros((2, 3), dtype="f4", order="F", sycl_queue=dpctl.SyclQueue())
-    compiled = nx.dpjit(make)
+    compiled = numba.njit(make)
     found, expected = compiled(a, 3), make(a, 3)
     assert list(map(description, found)) == list(map(description, expected))
     assert [each.tolist() for each in found[2:]] == [each.tolist() for each in expected[2:]]
@@ -144,7 +144,7 @@ def iterate(a):
 )
 def test_device_memory_is_out_of_reach(function, parallel):
     with pytest.raises(numba.TypingError, match="device memory"):
-        nx.dpjit(function, parallel=parallel)(dpnp.zeros(3))
+        numba.njit(function, parallel=parallel)(dpnp.zeros(3))
 
 
 @pytest.mark.parametrize(
@@ -160,4 +160,4 @@ def test_device_memory_is_out_of_reach(function, parallel):
 )
 def test_misuse_is_named(function, message):
     with pytest.raises(numba.TypingError, match=message):
-        nx.dpjit(function)(dpnp.zeros(3), "f4")
+        numba.njit(function)(dpnp.zeros(3), "f4")

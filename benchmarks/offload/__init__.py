@@ -1,0 +1,1 @@
+"""Times `dpjit` beside the array library and other compilers: python -m benchmarks.offload."""
