@@ -7,18 +7,21 @@ from types import ModuleType
 
 from benchmarks import report, sizes
 from benchmarks.results import Settings
+from benchmarks.timing import progress
 
-# Each defines `SECTIONS`, `measure`, `summarise` and `describe`, and imports its array library.
+# Each defines `SECTIONS`, `measure` and `describe`, and imports its array library.
 SUITES = {"sycl": "benchmarks.suite", "cuda": "benchmarks.cuda.suite"}
 
 
 def parse_arguments() -> tuple[ModuleType, argparse.Namespace]:
     parser = argparse.ArgumentParser(
-        prog="python -m benchmarks", description=__doc__, add_help=False
+        prog="python -m benchmarks", description=__doc__, add_help=False, allow_abbrev=False
     )
     parser.add_argument("--device", choices=list(SUITES), default="sycl", help="(default: sycl)")
-    device = parser.parse_known_args()[0].device
-    sizes.choose(device)
+    parser.add_argument("--small", action="store_true", help="kernels of about a thousand items")
+    early, _ = parser.parse_known_args()
+    device = early.device
+    sizes.choose("small" if early.small else "card" if device == "cuda" else "usual")
     from benchmarks.cases import CASES
 
     try:
@@ -33,6 +36,7 @@ def parse_arguments() -> tuple[ModuleType, argparse.Namespace]:
         metavar="INTERPRETER",
         help="a Python that has numba-dpex, or for a card numba-cuda and CuPy",
     )
+    parser.add_argument("--peers", metavar="INTERPRETER", help="a Python with Warp and Taichi")
     parser.add_argument(
         "--only",
         nargs="+",
@@ -41,6 +45,7 @@ def parse_arguments() -> tuple[ModuleType, argparse.Namespace]:
         default=["kernels", *suite.SECTIONS],
         help="sections or single kernels: %(choices)s",
     )
+    parser.add_argument("--only-c", action="store_true", help="leave out njit, NumPy and copies")
     parser.add_argument("--rounds", type=int, default=15, help="turns per contestant (default: 15)")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write every measurement")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the kernels' ratios")
@@ -48,6 +53,8 @@ def parse_arguments() -> tuple[ModuleType, argparse.Namespace]:
     arguments.cases = [name for name in CASES if {name, "kernels"} & set(arguments.only)]
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
+    if device == "cuda" and (arguments.peers or arguments.small):
+        parser.error("--peers and --small are for the CPU")
     if arguments.chart and not arguments.cases:
         parser.error("--chart needs at least one kernel in --only")
     return suite, arguments
@@ -55,12 +62,12 @@ def parse_arguments() -> tuple[ModuleType, argparse.Namespace]:
 
 def main() -> None:
     suite, arguments = parse_arguments()
-    from benchmarks.timing import progress  # It imports the cases, so the sizes come first.
+    from benchmarks.comparing import summarise  # It imports the cases, so the sizes come first.
 
-    settings = Settings(arguments.peer, arguments.rounds)
+    settings = Settings(arguments.peer, arguments.rounds, arguments.only_c, arguments.peers)
 
     times = suite.measure(arguments.cases, settings) if arguments.cases else []
-    figures = list(suite.summarise(times))
+    figures = list(summarise(times))
     for name, section in suite.SECTIONS.items():
         if name in arguments.only:
             progress(name)

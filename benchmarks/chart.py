@@ -4,39 +4,53 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import geometric_mean
 
-import numpy as np
 from matplotlib.figure import Figure
 
-from benchmarks.results import NJIT, NUMBA_CUDA, OURS, PEER, KernelTimes
+from benchmarks.results import NJIT, NUMBA_CUDA, OURS, PEER, TAICHI, WARP, KernelTimes, contestants
 
-COLOURS = {OURS: "#0072b2", PEER: "#e69f00", NUMBA_CUDA: "#e69f00", NJIT: "#999999"}
+OUR_COLOUR = "#0072b2"
+MARKERS = {
+    PEER: ("D", "#e69f00"),
+    NUMBA_CUDA: ("D", "#e69f00"),
+    NJIT: ("o", "#777777"),
+    WARP: ("^", "#009e73"),
+    TAICHI: ("s", "#cc79a7"),
+}
 
 
 def draw(path: Path, kernels: Sequence[KernelTimes]) -> None:
-    contestants = [name for name in COLOURS if name in kernels[0].seconds]
-    labels = [kernel.name + " *" * kernel.indices_from_data for kernel in kernels]
-    rows = np.arange(len(kernels) + 1)
-    height = 0.8 / len(contestants)
+    """Ours are bars, in the order of their lengths, and the others' are marks."""
+    kernels = sorted(kernels, key=lambda kernel: kernel.over_c(OURS))
+    ours = [kernel.over_c(OURS) for kernel in kernels]
+    ours.append(geometric_mean(ours))
+    rows = range(len(ours))
 
-    figure = Figure(figsize=(8, 1.2 + 0.5 * len(rows)), layout="constrained")
+    figure = Figure(figsize=(8, 1.2 + 0.24 * len(rows)), layout="constrained")
     axes = figure.subplots()
-    for position, name in enumerate(contestants):
-        ratios = np.array([kernel.over_c(name) for kernel in kernels])
-        ratios = np.append(ratios, geometric_mean(ratios))
-        centres = rows - 0.4 + (position + 0.5) * height
-        # Bars grow from 1, since a logarithmic axis has no zero.
-        bars = axes.barh(centres, ratios - 1, height, left=1, color=COLOURS[name], label=name)
-        axes.bar_label(bars, [f"{ratio:.2f}" for ratio in ratios], padding=2, fontsize=7)
+    # Bars grow from 1, since a logarithmic axis has no zero.
+    axes.barh(rows, [ratio - 1 for ratio in ours], 0.7, left=1, color=OUR_COLOUR, label=OURS)
+    others = [name for name in contestants(kernels) if name in MARKERS]
+    for name in others:
+        ratios = {row: k.over_c(name) for row, k in enumerate(kernels) if name in k.seconds}
+        if len(ratios) == len(kernels):
+            ratios[rows[-1]] = geometric_mean(ratios.values())
+        marker, colour = MARKERS[name]
+        style = {"marker": marker, "edgecolors": "white", "linewidths": 0.4}
+        axes.scatter(ratios.values(), ratios.keys(), 24, colour, label=name, **style)
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set_xscale("log", base=2)
-    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_major_formatter(lambda x, _: f"{x:g}" if x >= 1 else f"1/{1 / x:g}")
     axes.use_sticky_edges = False
-    axes.margins(x=0.08, y=0.01)
+    axes.margins(x=0.04, y=0.01)
     axes.set_xlabel(
         f"Time over {kernels[0].baseline}'s; left is faster.  * Indices come from data."
     )
-    axes.set_yticks(rows, [*labels, "geometric mean"])
+    names = [kernel.name + " *" * kernel.indices_from_data for kernel in kernels]
+    axes.set_yticks(rows, [*names, "geometric mean"])
+    axes.secondary_yaxis("right").set_yticks(rows, [f"{x:.2f}" for x in ours], color=OUR_COLOUR)
+    axes.grid(axis="y", linewidth=0.3)
+    axes.set_axisbelow(True)
     axes.invert_yaxis()
-    axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside upper center", ncols=len(contestants), frameon=False)
+    axes.spines["top"].set_visible(False)
+    figure.legend(loc="outside upper center", ncols=1 + len(others), frameon=False)
     figure.savefig(path, dpi=150)

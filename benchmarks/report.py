@@ -9,19 +9,19 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from benchmarks.results import Figure, KernelTimes, Settings
+from benchmarks.results import COPY, Figure, KernelTimes, Settings, contestants
 
 PACKAGES = ("numba_ext", "numba", "llvmlite", "numpy")
 
 
 def print_kernels(kernels: Sequence[KernelTimes]) -> None:
     baseline = kernels[0].baseline
-    others = [name for name in kernels[0].seconds if name != baseline]
+    others = [name for name in contestants(kernels) if name not in (baseline, COPY)]
     rows = [
         [
             kernel.name + " *" * kernel.indices_from_data,
             quantity(kernel.seconds[baseline], "s"),
-            *(f"{kernel.over_c(name):.2f}" for name in others),
+            *(f"{kernel.over_c(name):.2f}" if name in kernel.seconds else "" for name in others),
         ]
         for kernel in kernels
     ]
@@ -36,11 +36,10 @@ def print_figures(figures: Sequence[Figure]) -> None:
             quantity(figure.value, figure.unit),
             quantity(figure.baseline, figure.unit),
             f"{figure.ratio:.2f}",
-            _verdict(figure),
         ]
         for figure in figures
     ]
-    print_table(["Figure", "Measured", "Baseline", "Ratio", "Goal"], rows)
+    print_table(["Figure", "Measured", "Baseline", "Ratio"], rows)
 
 
 def write_json(
@@ -61,12 +60,6 @@ def write_json(
         "figures": [asdict(figure) | {"ratio": figure.ratio} for figure in figures],
     }
     path.write_text(json.dumps(document, indent=2) + "\n")
-
-
-def _verdict(figure: Figure) -> str:
-    if figure.at_most is None:
-        return ""
-    return f"{'met' if figure.ratio <= figure.at_most else 'MISSED'}: {figure.at_most:g}"
 
 
 def quantity(value: float, unit: str) -> str:

@@ -1,19 +1,19 @@
-"""A card needs larger problems than a CPU: enough work-items to fill it, and more than its cache.
+"""The sizes of the problems. A card needs enough work-items to fill it, and more than its cache.
 
-A case's sizes are constants of its module, so the device is chosen before the cases are imported.
+A case's sizes are constants of its module, so the scale is chosen before the cases are imported.
 """
 
 import os
 
 from benchmarks import STARTING_ENVIRONMENT
 
-_VARIABLE = "NUMBA_EXT_BENCHMARK_DEVICE"
+VARIABLE = "NUMBA_EXT_BENCHMARK_SCALE"
 
 
-def choose(device: str) -> None:
-    """For this process and its workers."""
-    os.environ[_VARIABLE] = STARTING_ENVIRONMENT[_VARIABLE] = device
+def choose(scale: str) -> None:
+    """For this process and its workers: "usual", "small" or "card"."""
+    os.environ[VARIABLE] = STARTING_ENVIRONMENT[VARIABLE] = scale
 
 
-def size(usual: int, *, card: int) -> int:
-    return card if os.environ.get(_VARIABLE) == "cuda" else usual
+def size(usual: int, *, small: int, card: int) -> int:
+    return {"usual": usual, "small": small, "card": card}[os.environ.get(VARIABLE, "usual")]

@@ -2,16 +2,17 @@
 
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
-from statistics import median
-
-from benchmarks.cases import CASES
-from benchmarks.results import KernelTimes
+from collections.abc import Callable, Mapping
+from statistics import median, median_low
+from typing import TypeVar
 
 Turn = Callable[[], float]
+Key = TypeVar("Key")
 
 SAMPLES_PER_TURN = 3  # The first one refills the caches that the previous contestant emptied.
 PAUSE_SECONDS = 0.02  # Lets the previous contestant's threads stop spinning.
+SAMPLE_SECONDS = 0.001  # A shorter launch is repeated.
+FINALISTS = 4
 
 
 def seconds_for(action: Callable[[], object], calls: int = 1) -> float:
@@ -26,6 +27,30 @@ def turn_of(action: Callable[[], object], calls: int = 1) -> Turn:
     return lambda: min(seconds_for(action, calls) for _ in range(SAMPLES_PER_TURN))
 
 
+def warm_turn(launch: Callable[[], object]) -> Turn:
+    """A turn for a launch of any length."""
+    seconds = turn_of(launch)()
+    return turn_of(launch, max(1, int(SAMPLE_SECONDS / seconds)))
+
+
+def ranked(launches: Mapping[Key, Callable[[], object]], samples: int = 2) -> list[Key]:
+    """The fastest first. One that takes twice as long as the best so far gets no second sample."""
+    times: dict[Key, list[float]] = {key: [] for key in launches}
+    left = list(launches)
+    for _ in range(samples):
+        for key in left:
+            calls = max(1, int(SAMPLE_SECONDS / min(times[key], default=1)))
+            times[key].append(seconds_for(launches[key], calls))
+        limit = max(2 * min(map(min, times.values())), SAMPLE_SECONDS)
+        left = [key for key in left if min(times[key]) < limit]
+    return sorted(times, key=lambda key: median_low(times[key]))
+
+
+def fastest(launches: Mapping[Key, Callable[[], object]]) -> Key:
+    finalists = ranked(launches)[:FINALISTS]
+    return ranked({key: launches[key] for key in finalists}, samples=5)[0]
+
+
 def typical_in_turn(turns: Mapping[str, Turn], rounds: int) -> dict[str, float]:
     """The median turn of each. The best is luck: the driver has rare spells of double speed."""
     times: dict[str, list[float]] = {name: [] for name in turns}
@@ -34,18 +59,6 @@ def typical_in_turn(turns: Mapping[str, Turn], rounds: int) -> dict[str, float]:
             time.sleep(PAUSE_SECONDS)
             times[name].append(turn())
     return {name: median(each) for name, each in times.items()}
-
-
-def time_cases(
-    names: Sequence[str], baseline: str, turns_for: Callable[[str], Mapping[str, Turn]], rounds: int
-) -> list[KernelTimes]:
-    results = []
-    for position, name in enumerate(names, 1):
-        progress(f"[{position}/{len(names)}] {name}")
-        seconds = typical_in_turn(turns_for(name), rounds)
-        progress("  " + ", ".join(f"{who} {s * 1e3:.3g} ms" for who, s in seconds.items()))
-        results.append(KernelTimes(name, CASES[name].indices_from_data, seconds, baseline))
-    return results
 
 
 def progress(message: str) -> None:

@@ -1,38 +1,26 @@
-"""The benchmark's kernels, one file each.
+"""The benchmark's kernels, one file each, as a user first writes them and at prime sizes.
 
-numba_ext and numba-dpex compile the same text, with default options. For a card, that text is
-translated for numba-cuda, and the OpenCL C into CUDA C. Every contestant knows the sizes at compile
-time, and none relaxes floating-point rules.
+numba_ext compiles a kernel as it stands, with default options. The peers get translations of it.
+The OpenCL C has the same statements, and is translated into CUDA C for a card.
 """
 
-from benchmarks.cases import (
-    black_scholes,
-    convolution,
-    histogram,
-    kmeans,
-    knn,
-    matmul,
-    nbody,
-    pairwise,
-    reduction,
-    spmv,
-    stencil,
-    tiled_matmul,
-    triad,
-)
+import importlib
 
-CASES = {
-    "triad": triad.CASE,
-    "black_scholes": black_scholes.CASE,
-    "pairwise": pairwise.CASE,
-    "convolution": convolution.CASE,
-    "stencil": stencil.CASE,
-    "kmeans": kmeans.CASE,
-    "knn": knn.CASE,
-    "nbody": nbody.CASE,
-    "matmul": matmul.CASE,
-    "tiled_matmul": tiled_matmul.CASE,
-    "reduction": reduction.CASE,
-    "histogram": histogram.CASE,
-    "spmv": spmv.CASE,
+from benchmarks.case import Case
+
+_NAMES = """
+    triad black_scholes grayscale mandelbrot transpose fortran_order
+    convolution fir stencil laplacian life
+    pairwise pairwise_swapped kmeans nearest_centre knn nbody
+    matvec softmax matmul min_plus tiled_matmul
+    reduction total few_bins group_sums histogram
+    spmv ell bilinear binary_search
+    ewma max_pool embedding_bag crc32 density
+    running_sum gcd edit_distance halve small_products
+    blend dft median bounce random_walk
+    covariance find row_argmax digit_sum upscale
+    column_scale hamming horner mirror in_polygon
+"""
+CASES: dict[str, Case] = {
+    name: importlib.import_module(f"{__name__}.{name}").CASE for name in _NAMES.split()
 }

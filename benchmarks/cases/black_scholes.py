@@ -3,12 +3,11 @@
 import math
 
 import numpy as np
-from numba import njit, prange
 
 from benchmarks.case import Case
 from benchmarks.sizes import size
 
-N = size(1 << 20, card=1 << 24)
+N = size(1_000_003, small=1009, card=16_000_057)
 RATE, VOLATILITY = 0.02, 0.3
 DRIFT = RATE + VOLATILITY**2 / 2
 ROOT_HALF = math.sqrt(0.5)
@@ -29,32 +28,28 @@ def reference(price, strike, years, call, put):
     return [price * n1 - discounted * n2, discounted * (1 - n2) - price * (1 - n1)]
 
 
-def make_kernel(kapi, real):
-    rate, volatility, drift, half, root_half = map(real, (RATE, VOLATILITY, DRIFT, 0.5, ROOT_HALF))
-
-    def black_scholes(item, price, strike, years, call, put):
-        i = item.get_id(0)
-        spread = volatility * math.sqrt(years[i])
-        d1 = (math.log(price[i] / strike[i]) + drift * years[i]) / spread
-        n1 = half + half * math.erf(d1 * root_half)
-        n2 = half + half * math.erf((d1 - spread) * root_half)
-        discounted = strike[i] * math.exp(-rate * years[i])
-        value = price[i] * n1 - discounted * n2
-        call[i] = value
-        put[i] = value - price[i] + discounted
-
-    return black_scholes
+def black_scholes(item, price, strike, years, call, put):
+    i = item.get_id(0)
+    spread = VOLATILITY * math.sqrt(years[i])
+    d1 = (math.log(price[i] / strike[i]) + DRIFT * years[i]) / spread
+    n1 = 0.5 + 0.5 * math.erf(d1 * ROOT_HALF)
+    n2 = 0.5 + 0.5 * math.erf((d1 - spread) * ROOT_HALF)
+    discounted = strike[i] * math.exp(-RATE * years[i])
+    value = price[i] * n1 - discounted * n2
+    call[i] = value
+    put[i] = value - price[i] + discounted
 
 
 OPENCL = """
 kernel void run(global const float *restrict price, global const float *restrict strike,
                 global const float *restrict years, global float *restrict call,
                 global float *restrict put) {
-    size_t i = get_global_id(0);
+    INDEX i = get_global_id(0);
+    GUARD(i >= N);
     float spread = VOLATILITY * sqrt(years[i]);
     float d1 = (log(price[i] / strike[i]) + DRIFT * years[i]) / spread;
-    float n1 = 0.5f + 0.5f * erf(d1 * M_SQRT1_2_F);
-    float n2 = 0.5f + 0.5f * erf((d1 - spread) * M_SQRT1_2_F);
+    float n1 = 0.5f + 0.5f * erf(d1 * ROOT_HALF);
+    float n2 = 0.5f + 0.5f * erf((d1 - spread) * ROOT_HALF);
     float discounted = strike[i] * exp(-RATE * years[i]);
     float value = price[i] * n1 - discounted * n2;
     call[i] = value;
@@ -62,20 +57,4 @@ kernel void run(global const float *restrict price, global const float *restrict
 }
 """
 
-
-@njit(parallel=True)
-def parallel_loop(price, strike, years, call, put):
-    half, root_half = np.float32(0.5), np.float32(ROOT_HALF)
-    for i in prange(N):
-        spread = np.float32(VOLATILITY) * math.sqrt(years[i])
-        d1 = (math.log(price[i] / strike[i]) + np.float32(DRIFT) * years[i]) / spread
-        n1 = half + half * math.erf(d1 * root_half)
-        n2 = half + half * math.erf((d1 - spread) * root_half)
-        discounted = strike[i] * math.exp(np.float32(-RATE) * years[i])
-        value = price[i] * n1 - discounted * n2
-        call[i] = value
-        put[i] = value - price[i] + discounted
-
-
-DEFINES = {"RATE": RATE, "VOLATILITY": VOLATILITY, "DRIFT": DRIFT}
-CASE = Case(make_arrays, reference, make_kernel, OPENCL, DEFINES, parallel_loop, (N,))
+CASE = Case(make_arrays, reference, black_scholes, OPENCL, (N,))

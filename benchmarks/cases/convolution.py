@@ -1,61 +1,43 @@
 """A 5 x 5 convolution of a padded image."""
 
 import numpy as np
-from numba import njit, prange
 
 from benchmarks.case import Case
 from benchmarks.sizes import size
 
-N, WIDTH = size(2048, card=8192), 5
-PADDED = N + WIDTH - 1
+HEIGHT, WIDTH, SPAN = size(2039, small=31, card=8191), size(2053, small=37, card=8209), 5
+PADDED = WIDTH + SPAN - 1
 
 
 def make_arrays(rng):
-    image = rng.random((PADDED, PADDED), np.float32)
-    return [image, rng.random((WIDTH, WIDTH), np.float32), np.zeros((N, N), np.float32)]
+    image = rng.random((HEIGHT + SPAN - 1, PADDED), np.float32)
+    return [image, rng.random((SPAN, SPAN), np.float32), np.zeros((HEIGHT, WIDTH), np.float32)]
 
 
 def reference(image, weights, out):
-    return [sum(w * image[i : i + N, j : j + N] for (i, j), w in np.ndenumerate(weights))]
+    return [sum(w * image[i : i + HEIGHT, j : j + WIDTH] for (i, j), w in np.ndenumerate(weights))]
 
 
-def make_kernel(kapi, real):
-    zero = real(0)
-
-    def convolution(item, image, weights, out):
-        i, j = item.get_id(0), item.get_id(1)
-        total = zero
-        for di in range(WIDTH):
-            for dj in range(WIDTH):
-                total += image[i + di, j + dj] * weights[di, dj]
-        out[i, j] = total
-
-    return convolution
+def convolution(item, image, weights, out):
+    i, j = item.get_id(0), item.get_id(1)
+    total = 0.0
+    for di in range(weights.shape[0]):
+        for dj in range(weights.shape[1]):
+            total += image[i + di, j + dj] * weights[di, dj]
+    out[i, j] = total
 
 
 OPENCL = """
 kernel void run(global const float *restrict image, global const float *restrict weights,
                 global float *restrict out) {
-    size_t i = get_global_id(1), j = get_global_id(0);
+    INDEX i = get_global_id(1), j = get_global_id(0);
+    GUARD(i >= HEIGHT || j >= WIDTH);
     float total = 0;
-    for (int di = 0; di < WIDTH; di++)
-        for (int dj = 0; dj < WIDTH; dj++)
-            total += image[(i + di) * PADDED + j + dj] * weights[di * WIDTH + dj];
-    out[i * N + j] = total;
+    for (INDEX di = 0; di < SPAN; di++)
+        for (INDEX dj = 0; dj < SPAN; dj++)
+            total += image[(i + di) * PADDED + j + dj] * weights[di * SPAN + dj];
+    out[i * WIDTH + j] = total;
 }
 """
 
-
-@njit(parallel=True)
-def parallel_loop(image, weights, out):
-    for i in prange(N):
-        for j in range(N):
-            total = np.float32(0)
-            for di in range(WIDTH):
-                for dj in range(WIDTH):
-                    total += image[i + di, j + dj] * weights[di, dj]
-            out[i, j] = total
-
-
-DEFINES = {"N": N, "WIDTH": WIDTH, "PADDED": PADDED}
-CASE = Case(make_arrays, reference, make_kernel, OPENCL, DEFINES, parallel_loop, (N, N))
+CASE = Case(make_arrays, reference, convolution, OPENCL, (HEIGHT, WIDTH))

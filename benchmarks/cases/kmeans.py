@@ -1,14 +1,13 @@
-"""The assignment step of k-means: each point finds its nearest centroid."""
+"""The assignment step of k-means: each point finds its nearest centre."""
 
 import math
 
 import numpy as np
-from numba import njit, prange
 
 from benchmarks.case import Case
 from benchmarks.sizes import size
 
-N, CLUSTERS, DIMS = size(1 << 20, card=1 << 23), 16, 4
+N, CLUSTERS, DIMS = size(1_000_003, small=1009, card=8_000_009), 13, 3
 
 
 def make_arrays(rng):
@@ -17,38 +16,35 @@ def make_arrays(rng):
     return [points, points[:CLUSTERS].copy(), np.zeros(N, np.int32)]
 
 
-def reference(points, centroids, labels):
-    return [np.argmin([((points - c) ** 2).sum(axis=1) for c in centroids], axis=0)]
+def reference(points, centres, labels):
+    points, centres = points.astype(float), centres.astype(float)
+    return [np.argmin((centres**2).sum(axis=1) - 2 * points @ centres.T, axis=1)]
 
 
-def make_kernel(kapi, real):
-    zero, infinity = real(0), real(math.inf)
-
-    def kmeans(item, points, centroids, labels):
-        i = item.get_id(0)
-        nearest, least = 0, infinity
-        for c in range(CLUSTERS):
-            distance = zero
-            for d in range(DIMS):
-                difference = points[i, d] - centroids[c, d]
-                distance += difference * difference
-            if distance < least:
-                nearest, least = c, distance
-        labels[i] = nearest
-
-    return kmeans
+def kmeans(item, points, centres, labels):
+    i = item.get_id(0)
+    nearest, least = 0, math.inf
+    for c in range(len(centres)):
+        distance = 0.0
+        for d in range(points.shape[1]):
+            difference = points[i, d] - centres[c, d]
+            distance += difference * difference
+        if distance < least:
+            nearest, least = c, distance
+    labels[i] = nearest
 
 
 OPENCL = """
-kernel void run(global const float *restrict points, global const float *restrict centroids,
+kernel void run(global const float *restrict points, global const float *restrict centres,
                 global int *restrict labels) {
-    size_t i = get_global_id(0);
+    INDEX i = get_global_id(0);
+    GUARD(i >= N);
     int nearest = 0;
     float least = INFINITY;
     for (int c = 0; c < CLUSTERS; c++) {
         float distance = 0;
         for (int d = 0; d < DIMS; d++) {
-            float difference = points[i * DIMS + d] - centroids[c * DIMS + d];
+            float difference = points[i * DIMS + d] - centres[c * DIMS + d];
             distance += difference * difference;
         }
         if (distance < least) {
@@ -60,20 +56,4 @@ kernel void run(global const float *restrict points, global const float *restric
 }
 """
 
-
-@njit(parallel=True)
-def parallel_loop(points, centroids, labels):
-    for i in prange(N):
-        nearest, least = 0, np.float32(np.inf)
-        for c in range(CLUSTERS):
-            distance = np.float32(0)
-            for d in range(DIMS):
-                difference = points[i, d] - centroids[c, d]
-                distance += difference * difference
-            if distance < least:
-                nearest, least = c, distance
-        labels[i] = nearest
-
-
-DEFINES = {"CLUSTERS": CLUSTERS, "DIMS": DIMS}
-CASE = Case(make_arrays, reference, make_kernel, OPENCL, DEFINES, parallel_loop, (N,))
+CASE = Case(make_arrays, reference, kmeans, OPENCL, (N,))

@@ -3,12 +3,12 @@
 import math
 
 import numpy as np
-from numba import njit, prange
 
-from benchmarks.case import Case
+from benchmarks.case import Case, kapi
 from benchmarks.sizes import size
 
-QUERIES, POINTS, DIMS, K = size(4096, card=1 << 17), size(2048, card=1024), 4, 5
+QUERIES, POINTS = size(2003, small=31, card=131_071), size(2039, small=101, card=1021)
+DIMS, K = 3, 5
 
 
 def make_arrays(rng):
@@ -20,45 +20,42 @@ def make_arrays(rng):
 
 def reference(queries, points, out):
     def nearest(some):
-        distances = ((some[:, None] - points) ** 2).sum(axis=2)
-        return np.argsort(distances, axis=1, kind="stable")[:, :K].copy()
+        distances = sum((some[:, d, None] - points[:, d]) ** 2 for d in range(DIMS))
+        ranked = distances.astype(np.int64) * POINTS + np.arange(POINTS)
+        return np.sort(np.partition(ranked, K)[:, :K]) % POINTS
 
-    return [np.concatenate([nearest(some) for some in np.split(queries, 32)])]
+    return [np.concatenate([nearest(some) for some in np.array_split(queries, 16)])]
 
 
-def make_kernel(kapi, real):
-    zero, infinity = real(0), real(math.inf)
-
-    def knn(item, queries, points, out):
-        i = item.get_id(0)
-        least = kapi.PrivateArray(K, queries.dtype)
-        nearest = kapi.PrivateArray(K, out.dtype)
-        for k in range(K):
-            least[k] = infinity
-            nearest[k] = -1
-        for p in range(POINTS):
-            distance = zero
-            for d in range(DIMS):
-                difference = queries[i, d] - points[p, d]
-                distance += difference * difference
-            if distance < least[K - 1]:
-                slot = K - 1
-                while slot > 0 and least[slot - 1] > distance:
-                    least[slot] = least[slot - 1]
-                    nearest[slot] = nearest[slot - 1]
-                    slot -= 1
-                least[slot] = distance
-                nearest[slot] = p
-        for k in range(K):
-            out[i, k] = nearest[k]
-
-    return knn
+def knn(item, queries, points, out):
+    i = item.get_id(0)
+    least = kapi.PrivateArray(K, queries.dtype)
+    nearest = kapi.PrivateArray(K, out.dtype)
+    for k in range(K):
+        least[k] = math.inf
+        nearest[k] = -1
+    for p in range(len(points)):
+        distance = 0.0
+        for d in range(points.shape[1]):
+            difference = queries[i, d] - points[p, d]
+            distance += difference * difference
+        if distance < least[K - 1]:
+            slot = K - 1
+            while slot > 0 and least[slot - 1] > distance:
+                least[slot] = least[slot - 1]
+                nearest[slot] = nearest[slot - 1]
+                slot -= 1
+            least[slot] = distance
+            nearest[slot] = p
+    for k in range(K):
+        out[i, k] = nearest[k]
 
 
 OPENCL = """
 kernel void run(global const float *restrict queries, global const float *restrict points,
                 global int *restrict out) {
-    size_t i = get_global_id(0);
+    INDEX i = get_global_id(0);
+    GUARD(i >= QUERIES);
     float least[K];
     int nearest[K];
     for (int k = 0; k < K; k++) {
@@ -86,36 +83,4 @@ kernel void run(global const float *restrict queries, global const float *restri
 }
 """
 
-
-@njit(parallel=True)
-def parallel_loop(queries, points, out):
-    for i in prange(QUERIES):
-        least = np.empty(K, np.float32)
-        for k in range(K):
-            least[k] = np.inf
-        for p in range(POINTS):
-            distance = np.float32(0)
-            for d in range(DIMS):
-                difference = queries[i, d] - points[p, d]
-                distance += difference * difference
-            if distance < least[K - 1]:
-                slot = K - 1
-                while slot > 0 and least[slot - 1] > distance:
-                    least[slot] = least[slot - 1]
-                    out[i, slot] = out[i, slot - 1]
-                    slot -= 1
-                least[slot] = distance
-                out[i, slot] = p
-
-
-DEFINES = {"POINTS": POINTS, "DIMS": DIMS, "K": K}
-CASE = Case(
-    make_arrays,
-    reference,
-    make_kernel,
-    OPENCL,
-    DEFINES,
-    parallel_loop,
-    (QUERIES,),
-    indices_from_data=True,
-)
+CASE = Case(make_arrays, reference, knn, OPENCL, (QUERIES,), indices_from_data=True)

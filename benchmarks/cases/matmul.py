@@ -1,55 +1,42 @@
-"""The naive matrix product: one dot product for each work-item."""
+"""The matrix product in three lines."""
 
 import numpy as np
-from numba import njit, prange
 
 from benchmarks.case import Case
 from benchmarks.sizes import size
 
-N = size(448, card=2048)
+N, K, M = (
+    size(503, small=29, card=2039),
+    size(499, small=31, card=2029),
+    size(509, small=37, card=2053),
+)
 
 
 def make_arrays(rng):
-    return [*rng.random((2, N, N), np.float32), np.zeros((N, N), np.float32)]
+    a, b = rng.random((N, K), np.float32), rng.random((K, M), np.float32)
+    return [a, b, np.zeros((N, M), np.float32)]
 
 
 def reference(a, b, c):
     return [a @ b]
 
 
-def make_kernel(kapi, real):
-    zero = real(0)
-
-    def matmul(item, a, b, c):
-        i, j = item.get_id(0), item.get_id(1)
-        total = zero
-        for k in range(N):
-            total += a[i, k] * b[k, j]
-        c[i, j] = total
-
-    return matmul
+def matmul(item, a, b, c):
+    i, j = item.get_id(0), item.get_id(1)
+    for k in range(a.shape[1]):
+        c[i, j] += a[i, k] * b[k, j]
 
 
 OPENCL = """
 kernel void run(global const float *restrict a, global const float *restrict b,
                 global float *restrict c) {
-    size_t i = get_global_id(1), j = get_global_id(0);
-    float total = 0;
-    for (int k = 0; k < N; k++)
-        total += a[i * N + k] * b[k * N + j];
-    c[i * N + j] = total;
+    INDEX i = get_global_id(1), j = get_global_id(0);
+    GUARD(i >= N || j >= M);
+    float total = c[i * M + j];
+    for (INDEX k = 0; k < K; k++)
+        total += a[i * K + k] * b[k * M + j];
+    c[i * M + j] = total;
 }
 """
 
-
-@njit(parallel=True)
-def parallel_loop(a, b, c):
-    for i in prange(N):
-        for j in range(N):
-            total = np.float32(0)
-            for k in range(N):
-                total += a[i, k] * b[k, j]
-            c[i, j] = total
-
-
-CASE = Case(make_arrays, reference, make_kernel, OPENCL, {"N": N}, parallel_loop, (N, N))
+CASE = Case(make_arrays, reference, matmul, OPENCL, (N, M))

@@ -3,60 +3,43 @@
 import math
 
 import numpy as np
-from numba import njit, prange
 
 from benchmarks.case import Case
 from benchmarks.sizes import size
 
-N, DIMS = size(2048, card=8192), 3
+N, M, DIMS = size(2039, small=31, card=8191), size(2053, small=37, card=8209), 3
 
 
 def make_arrays(rng):
-    return [*rng.random((2, N, DIMS), np.float32), np.zeros((N, N), np.float32)]
+    x, y = rng.random((N, DIMS), np.float32), rng.random((M, DIMS), np.float32)
+    return [x, y, np.zeros((N, M), np.float32)]
 
 
 def reference(x, y, out):
-    return [np.linalg.norm(x[:, None] - y, axis=2)]
+    return [np.sqrt(sum((x[:, d, None] - y[:, d]) ** 2 for d in range(DIMS)))]
 
 
-def make_kernel(kapi, real):
-    zero = real(0)
-
-    def pairwise(item, x, y, out):
-        i, j = item.get_id(0), item.get_id(1)
-        total = zero
-        for d in range(DIMS):
-            difference = x[i, d] - y[j, d]
-            total += difference * difference
-        out[i, j] = math.sqrt(total)
-
-    return pairwise
+def pairwise(item, x, y, out):
+    i, j = item.get_id(0), item.get_id(1)
+    total = 0.0
+    for d in range(x.shape[1]):
+        difference = x[i, d] - y[j, d]
+        total += difference * difference
+    out[i, j] = math.sqrt(total)
 
 
 OPENCL = """
 kernel void run(global const float *restrict x, global const float *restrict y,
                 global float *restrict out) {
-    size_t i = get_global_id(1), j = get_global_id(0);
+    INDEX i = get_global_id(1), j = get_global_id(0);
+    GUARD(i >= N || j >= M);
     float total = 0;
-    for (int d = 0; d < DIMS; d++) {
+    for (INDEX d = 0; d < DIMS; d++) {
         float difference = x[i * DIMS + d] - y[j * DIMS + d];
         total += difference * difference;
     }
-    out[i * N + j] = sqrt(total);
+    out[i * M + j] = sqrt(total);
 }
 """
 
-
-@njit(parallel=True)
-def parallel_loop(x, y, out):
-    for i in prange(N):
-        for j in range(N):
-            total = np.float32(0)
-            for d in range(DIMS):
-                difference = x[i, d] - y[j, d]
-                total += difference * difference
-            out[i, j] = math.sqrt(total)
-
-
-DEFINES = {"N": N, "DIMS": DIMS}
-CASE = Case(make_arrays, reference, make_kernel, OPENCL, DEFINES, parallel_loop, (N, N))
+CASE = Case(make_arrays, reference, pairwise, OPENCL, (N, M))

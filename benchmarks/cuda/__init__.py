@@ -1,4 +1,4 @@
 """The measurements on an NVIDIA card: python -m benchmarks --device cuda.
 
-`grids`, `from_opencl` and `from_kernel_api` need no card and no CuPy, so the tests check them.
+`grids` and `from_opencl` need no card and no CuPy, so the tests check them.
 """

@@ -29,7 +29,13 @@ def wait() -> None:
     cupy.cuda.runtime.deviceSynchronize()
 
 
-def checked(who: str, launch: Launch, arrays: Sequence[cupy.ndarray], expected: Arrays) -> Launch:
+def checked(
+    who: str,
+    launch: Launch,
+    arrays: Sequence[cupy.ndarray],
+    expected: Arrays,
+    may_differ: float = 0,
+) -> Launch:
     """Returns `launch`, once it has turned zeroed outputs into the expected ones."""
     outputs = arrays[-len(expected) :]
     for output in outputs:
@@ -37,7 +43,7 @@ def checked(who: str, launch: Launch, arrays: Sequence[cupy.ndarray], expected: 
     wait()
     launch()
     wait()
-    check_outputs(who, [cupy.asnumpy(output) for output in outputs], expected)
+    check_outputs(who, [cupy.asnumpy(output) for output in outputs], expected, may_differ)
     return launch
 
 
@@ -73,13 +79,19 @@ def launch_seconds(launch: Launch, calls: int) -> float:
 
 def at_best_block_size(
     case: Case, launch_on: Callable[[Grid], Launch], most_threads: int
-) -> Launch:
-    launches = [launch_on(grid) for grid in grids_for(case, most_threads)]
-    launches[0]()  # The first launch may load the kernel.
-    return min(launches, key=kernel_seconds)
+) -> tuple[Grid, Launch]:
+    launches = [(grid, launch_on(grid)) for grid in grids_for(case, most_threads)]
+    launches[0][1]()  # The first launch may load the kernel.
+    return min(launches, key=lambda pair: kernel_seconds(pair[1]))
 
 
-def cuda_c_launch(case: Case, arrays: Sequence[cupy.ndarray]) -> Launch:
+def copy_launch(size: int) -> Launch:
+    """A copy that reads one half of `size` bytes, and writes the other."""
+    source, target = cupy.zeros((2, size // 2), np.uint8)
+    return partial(target.data.copy_from_device_async, source.data, source.nbytes)
+
+
+def cuda_c_launch(case: Case, arrays: Sequence[cupy.ndarray]) -> tuple[Grid, Launch]:
     kernel = _raw_kernel(from_opencl.translate(case.opencl, case.defines))
     return at_best_block_size(
         case, lambda grid: partial(kernel, *grid, tuple(arrays)), kernel.max_threads_per_block

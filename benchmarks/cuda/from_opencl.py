@@ -14,17 +14,20 @@ _WORDS = {
     "global": "",
     "local": "__shared__",
     "restrict": "__restrict__",
-    "size_t": "int",  # As CUDA programmers write it: 64-bit indices are slower on a card.
+    "uchar": "unsigned char",
+    "uint": "unsigned",
+    "INDEX": "int",  # As CUDA programmers write it: 64-bit indices are slower on a card.
     "atomic_add": "atomicAdd",
+    "atomic_add_double": "atomicAdd",
 }
 _PRELUDE = """
 #define ALONG(v, dimension) int((dimension) == 0 ? v.x : (dimension) == 1 ? v.y : v.z)
 #define get_local_id(d) ALONG(threadIdx, d)
 #define get_group_id(d) ALONG(blockIdx, d)
 #define get_global_id(d) (get_group_id(d) * ALONG(blockDim, d) + get_local_id(d))
+#define GUARD(is_beyond) if (is_beyond) return
 #define barrier(fence) __syncthreads()
 #define INFINITY __int_as_float(0x7f800000)
-#define M_SQRT1_2_F 0.70710678f
 """
 
 # Keeps its stream busy, so that the host can queue work behind it.

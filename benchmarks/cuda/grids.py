@@ -1,4 +1,4 @@
-"""The grids and blocks that can run a case. CUDA's x is the case's last dimension."""
+"""The grids and blocks that can run a case. CUDA's x is the case's fastest dimension."""
 
 import itertools
 import math
@@ -7,7 +7,8 @@ from typing import NamedTuple
 from benchmarks.case import Case
 
 WARP = 32
-_BLOCK_EDGES = [2**n for n in range(11)]
+_MOST_BLOCKS = 65_535  # In y and in z.
+_EDGES = [2**n for n in range(3, 11)], [2**n for n in range(6)], [1, 4]
 
 
 class Grid(NamedTuple):
@@ -16,11 +17,12 @@ class Grid(NamedTuple):
 
 
 def grids_for(case: Case, most_threads: int) -> list[Grid]:
-    """Each covers the case's range exactly, so the kernels need no guard."""
-    sizes = case.global_size[::-1]
+    """Each is the case's range, rounded up to whole blocks."""
+    sizes = case.ordered_items[::-1]
     if case.local_size:
         shapes = [case.local_size[::-1]]
     else:
-        edges = ([edge for edge in _BLOCK_EDGES if size % edge == 0] for size in sizes)
-        shapes = [s for s in itertools.product(*edges) if WARP <= math.prod(s) <= most_threads]
-    return [Grid(tuple(n // k for n, k in zip(sizes, s, strict=True)), s) for s in shapes]
+        shapes = itertools.product(*_EDGES[: len(sizes)])
+        shapes = [shape for shape in shapes if WARP <= math.prod(shape) <= most_threads]
+    grids = [Grid(tuple(-(-n // k) for n, k in zip(sizes, s, strict=True)), s) for s in shapes]
+    return [grid for grid in grids if max(grid.blocks[1:], default=1) <= _MOST_BLOCKS]

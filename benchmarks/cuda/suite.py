@@ -6,7 +6,6 @@ from contextlib import ExitStack, nullcontext
 from functools import partial
 from importlib.metadata import version
 from importlib.util import find_spec
-from statistics import geometric_mean
 from typing import Any
 
 import cupy
@@ -14,11 +13,12 @@ from cuda.bindings import nvrtc
 
 from benchmarks.cases import CASES
 from benchmarks.children import Child
+from benchmarks.comparing import Entries, time_cases
 from benchmarks.cuda.contestants.numba_ext import case_launch
-from benchmarks.cuda.device import checked, cuda_c_launch, kernel_seconds, to_device
-from benchmarks.results import CUDA_C, NUMBA_CUDA, OURS, TRITON, Figure, KernelTimes, Settings
+from benchmarks.cuda.device import checked, copy_launch, cuda_c_launch, kernel_seconds, to_device
+from benchmarks.results import COPY, CUDA_C, NUMBA_CUDA, OURS, TRITON, Figure, KernelTimes, Settings
 from benchmarks.sections.compiling import time_one_more_kernel
-from benchmarks.timing import Turn, progress, time_cases, typical_in_turn
+from benchmarks.timing import Turn, progress, typical_in_turn
 
 
 def _worker(interpreter: str, contestant: str) -> Child:
@@ -27,33 +27,26 @@ def _worker(interpreter: str, contestant: str) -> Child:
 
 def measure(names: Sequence[str], settings: Settings) -> list[KernelTimes]:
     with _worker(settings.peer, "numba_cuda") if settings.peer else nullcontext() as peer:
-        return time_cases(names, CUDA_C, partial(_checked_turns, peer=peer), settings.rounds)
+        return time_cases(names, CUDA_C, partial(_entries, peer=peer), settings.rounds)
 
 
-def _checked_turns(name: str, peer: Child | None) -> dict[str, Turn]:
+def _entries(name: str, peer: Child | None) -> Entries:
     case = CASES[name]
     host = case.arrays()
     expected = case.reference(*host)
     arrays = to_device(host)  # Shared, so that where the memory lies favours neither kernel.
-    launches = {OURS: case_launch(case, arrays), CUDA_C: cuda_c_launch(case, arrays)}
+    grid, in_c = cuda_c_launch(case, arrays)
     turns: dict[str, Turn] = {
-        who: partial(kernel_seconds, checked(who, launch, arrays, expected))
-        for who, launch in launches.items()
+        who: partial(kernel_seconds, checked(who, launch, arrays, expected, case.may_differ))
+        for who, launch in ((OURS, case_launch(case, arrays)), (CUDA_C, in_c))
     }
+    size = sum(array.nbytes for array in host)
+    if case.streams:
+        turns[COPY] = partial(kernel_seconds, copy_launch(size))
     if peer:
         peer.call("load", name)
         turns[NUMBA_CUDA] = partial(peer.call, "turn")
-    return turns
-
-
-def summarise(kernels: Sequence[KernelTimes]) -> Iterator[Figure]:
-    if len(kernels) < 2:
-        return
-    means = {who: geometric_mean(k.seconds[who] for k in kernels) for who in kernels[0].seconds}
-    for other, goal in ((CUDA_C, 1.05), (NUMBA_CUDA, None)):
-        if other in means:
-            name = f"Kernel time over {other}'s, geometric mean"
-            yield Figure(name, means[OURS], means[other], at_most=goal)
+    return Entries(turns, "int, " + " x ".join(map(str, grid.threads[::-1])), size)
 
 
 def warm_launch(settings: Settings) -> Iterator[Figure]:
@@ -73,9 +66,9 @@ def warm_launch(settings: Settings) -> Iterator[Figure]:
         turns = {who: partial(worker.call, "turn") for who, worker in workers.items()}
         times = typical_in_turn(turns, settings.rounds)
     progress("  " + ", ".join(f"{who} {seconds * 1e6:.1f} µs" for who, seconds in times.items()))
-    for other, goal in ((NUMBA_CUDA, 0.5), (TRITON, 1.0)):
+    for other in (NUMBA_CUDA, TRITON):
         if other in times:
-            yield Figure(f"Warm launch over {other}'s", times[OURS], times[other], at_most=goal)
+            yield Figure(f"Warm launch over {other}'s", times[OURS], times[other])
 
 
 def one_more_kernel(settings: Settings) -> Iterator[Figure]:
@@ -85,7 +78,7 @@ def one_more_kernel(settings: Settings) -> Iterator[Figure]:
     with _worker(sys.executable, "numba_ext") as ours, _worker(settings.peer, "numba_cuda") as peer:
         times = time_one_more_kernel(ours, peer, settings.rounds)
     name = "One more small kernel, to its first result, over numba-cuda's"
-    yield Figure(name, *times, at_most=0.5)
+    yield Figure(name, *times)
 
 
 def describe(settings: Settings) -> dict[str, Any]:

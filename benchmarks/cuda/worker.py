@@ -33,7 +33,7 @@ class Worker:
         host = case.arrays()
         arrays = to_device(host)
         launch = self._contestant.case_launch(case, arrays)
-        checked(self._contestant.PACKAGE, launch, arrays, case.reference(*host))
+        checked(self._contestant.PACKAGE, launch, arrays, case.reference(*host), case.may_differ)
         self._turn = partial(kernel_seconds, launch)
 
     def load_triad(self) -> None:

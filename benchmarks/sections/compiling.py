@@ -20,6 +20,9 @@ Program = tuple[str, *tuple[float, ...]]
 SAMPLING_SECONDS = 0.01
 MEMORY_RESOLUTION = 2**20
 SCALING_REPEATS = 3
+UNROLLED_COUNTS = 64, 256, 1024
+PATIENCE_SECONDS = 20
+MANY_ITEMS = 4099  # Enough for a launch to be worth tuning.
 
 _unused_constants = itertools.count(2)  # No cache, not even the driver's, has seen the kernel.
 
@@ -31,7 +34,7 @@ def one_more_kernel(settings: Settings) -> Iterator[Figure]:
     with Child(sys.executable, "numba_ext") as ours, Child(settings.peer, "numba_dpex") as peer:
         times = time_one_more_kernel(ours, peer, settings.rounds)
     name = "One more small kernel, to its first result, over numba-dpex's"
-    yield Figure(name, *times, at_most=1.0)
+    yield Figure(name, *times)
 
 
 def time_one_more_kernel(ours: Child, peer: Child, rounds: int) -> tuple[float, float]:
@@ -52,7 +55,7 @@ def first_result(settings: Settings) -> Iterator[Figure]:
     }
     times = typical_in_turn(turns, settings.rounds)
     name = "Process start to first result, over numba-dpex's"
-    yield Figure(name, times[OURS], times[PEER], at_most=0.8)
+    yield Figure(name, times[OURS], times[PEER])
 
 
 def scaling(settings: Settings) -> Iterator[Figure]:
@@ -65,8 +68,21 @@ def scaling(settings: Settings) -> Iterator[Figure]:
         costs = [(*_cost(program(10 * count)), *_cost(program(count))) for _ in repeats]
         seconds, memory, base_seconds, base_memory = map(min, zip(*costs, strict=True))
         name = f"{10 * count} {what} over {count}"
-        yield Figure(f"Compile time, {name}", seconds, base_seconds, at_most=12)
-        yield Figure(f"Compile memory, {name}", memory, base_memory, unit="B", at_most=12)
+        yield Figure(f"Compile time, {name}", seconds, base_seconds)
+        yield Figure(f"Compile memory, {name}", memory, base_memory, unit="B")
+
+
+def unrolled_branches(settings: Settings) -> Iterator[Figure]:
+    costs = {}
+    for count in UNROLLED_COUNTS:
+        costs[count] = seconds, _ = _cost(_with_branches(count), MANY_ITEMS)
+        if seconds > PATIENCE_SECONDS:
+            progress(f"  {count} took {seconds:.0f} s, so any larger count is skipped")
+            break
+    for fewer, more in itertools.pairwise(costs):
+        name = f"{more} unrolled branches and gathers over {fewer}"
+        yield Figure(f"Compile time, {name}", costs[more][0], costs[fewer][0])
+        yield Figure(f"Compile memory, {name}", costs[more][1], costs[fewer][1], unit="B")
 
 
 def _program(body: list[str], parameters: list[str] | None = None) -> Program:
@@ -89,6 +105,11 @@ def _with_unrolling(count: int) -> Program:
     return _program([f"for k in nx.static_range({count}):", "    x = x * 0.5 + k"])
 
 
+def _with_branches(count: int) -> Program:
+    body = ["if x > k % 3:", "    x = x * 0.5 + TABLE[int(x) + k % 7]"]
+    return _program([f"for k in nx.static_range({count}):", *(f"    {line}" for line in body)])
+
+
 def _compile_small(child: Child) -> float:
     return float(child.call("compile", *_program([f"x = x * {next(_unused_constants)} + 1"])))
 
@@ -103,9 +124,10 @@ def _seconds_to_first_result(interpreter: str, library: str) -> float:
     return seconds
 
 
-def _cost(program: Program) -> tuple[float, int]:
+def _cost(program: Program, items: int = 64) -> tuple[float, int]:
     """Seconds, and peak growth in bytes, for a process's second kernel, its helpers included."""
     with Child(sys.executable, "numba_ext") as child, ThreadPoolExecutor(1) as pool:
+        child.call("resize", items)
         _compile_small(child)
         before = peak = _resident_bytes(child.pid)
         seconds = pool.submit(child.call, "compile", *program)

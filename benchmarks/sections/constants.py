@@ -4,8 +4,10 @@ import math
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
+
 import numba_ext as nx
-from benchmarks.cases import convolution, kmeans, matmul, pairwise
+from benchmarks.cases import convolution, kmeans, pairwise
 from benchmarks.device import checked, to_device
 from benchmarks.results import Figure, Settings
 from benchmarks.timing import progress, turn_of, typical_in_turn
@@ -48,7 +50,7 @@ def distances(item, x, y, out, dims):
 
 def literals(settings: Settings) -> Iterator[Figure]:
     for name, case, function, sizes in (
-        ("convolution", convolution.CASE, convolve, {"width": convolution.WIDTH}),
+        ("convolution", convolution.CASE, convolve, {"width": convolution.SPAN}),
         ("kmeans", kmeans.CASE, assign, {"clusters": kmeans.CLUSTERS, "dims": kmeans.DIMS}),
         ("pairwise", pairwise.CASE, distances, {"dims": pairwise.DIMS}),
     ):
@@ -57,16 +59,16 @@ def literals(settings: Settings) -> Iterator[Figure]:
         turns = {}
         for form, static in (("run-time", ()), ("literal", tuple(sizes))):
             kernel = nx.kernel(static_argnames=static)(function)
-            launch = partial(nx.call_kernel, kernel, nx.Range(*case.global_size), *arrays, **sizes)
+            launch = partial(nx.call_kernel, kernel, nx.Range(*case.items), *arrays, **sizes)
             turns[form] = turn_of(checked(f"{name}, {form}", launch, arrays, expected))
         times = typical_in_turn(turns, settings.rounds)
         yield Figure(f"Run-time sizes over literals, {name}", times["run-time"], times["literal"])
 
 
 def autotuning(settings: Settings) -> Iterator[Figure]:
-    host = matmul.CASE.arrays()
-    arrays, expected = to_device(host), matmul.CASE.reference(*host)
-    shape = matmul.CASE.global_size
+    shape = (448, 448)  # A multiple of every tile.
+    a, b = np.random.default_rng(0).random((2, *shape), np.float32)
+    arrays, expected = to_device([a, b, np.zeros_like(a)]), [a @ b]
     tiles = [tile for tile in TILES if tile * tile <= arrays[0].sycl_device.max_work_group_size]
     configs = [{"tile": tile, "local_size": (tile, tile)} for tile in tiles]
     tuned = nx.autotune(configs=configs, key=["a", "b"])(tiled_matmul)

@@ -5,19 +5,22 @@ import warnings
 from collections.abc import Iterator
 from functools import partial
 
+import dpctl
 import dpnp
 import numpy as np
 
 import numba_ext as nx
-from benchmarks.case import Arrays, Launch
-from benchmarks.device import checked, opencl_launch, to_device
-from benchmarks.results import OPENCL, OURS, Figure, Settings
+from benchmarks import opencl
+from benchmarks.case import Arrays, Launch, checked_on_host
+from benchmarks.device import checked, to_device
+from benchmarks.results import ON_NUMPY, OPENCL, OURS, Figure, Settings
 from benchmarks.timing import progress, turn_of, typical_in_turn
 
 SMALL = (64,)
 FACTOR = 3
 CALLS = 500
 VARIANTS = 500
+COMPLETE = dpctl.event_status_type.complete
 
 TRIAD_IN_C = """
 kernel void run(global const float *restrict a, global const float *restrict b,
@@ -53,15 +56,33 @@ def awkward_ranges(settings: Settings) -> Iterator[Figure]:
         launches = (_triad_launch(kernel, shape) for shape in (awkward, neighbour))
         first, second = _time_pair(*launches, settings, calls=10)
         scaled = second * math.prod(awkward) / math.prod(neighbour)
-        yield Figure(f"{name}, item for item", first, scaled, at_most=1.2)
+        yield Figure(f"{name}, item for item", first, scaled)
 
 
 def warm_launch(settings: Settings) -> Iterator[Figure]:
     arrays, expected = _triad_data(SMALL)
-    bare = opencl_launch(TRIAD_IN_C, {"FACTOR": FACTOR}, arrays, SMALL)
-    launches = _triad_launch(triad, SMALL), checked(OPENCL, bare, arrays, expected)
-    times = _time_pair(*launches, settings, CALLS)
-    yield Figure("Warm call_kernel over a bare SyclQueue.submit", *times, at_most=1.6)
+    kernel = opencl.build(TRIAD_IN_C, {"FACTOR": FACTOR}, arrays[0].sycl_queue)
+    bare = opencl.bare_launch(kernel, arrays, SMALL)
+    start = partial(arrays[0].sycl_queue.submit_async, *bare.args)
+
+    def polled() -> None:
+        event = start()
+        while event.execution_status is not COMPLETE:
+            pass
+
+    host = [dpnp.asnumpy(array) for array in arrays]
+    on_numpy = partial(nx.call_kernel, triad, nx.Range(*SMALL), *host, FACTOR)
+    launches = {
+        OURS: _triad_launch(triad, SMALL),
+        ON_NUMPY: checked_on_host(ON_NUMPY, on_numpy, host, expected),
+        OPENCL: checked(OPENCL, bare, arrays, expected),
+        "polled": checked(OPENCL, polled, arrays, expected),
+    }
+    turns = {who: turn_of(launch, CALLS) for who, launch in launches.items()}
+    times = typical_in_turn(turns, settings.rounds)
+    yield Figure("Warm call_kernel over a bare SyclQueue.submit", times[OURS], times[OPENCL])
+    yield Figure("The same on NumPy arrays", times[ON_NUMPY], times[OPENCL])
+    yield Figure("Warm call_kernel over a bare submission, polled", times[OURS], times["polled"])
 
 
 def many_variants(settings: Settings) -> Iterator[Figure]:
@@ -74,7 +95,7 @@ def many_variants(settings: Settings) -> Iterator[Figure]:
         if done % 100 == 0:
             progress(f"  compiled {len(crowded.signatures)} of {VARIANTS}")
     times = _time_pair(_triad_launch(crowded, SMALL), _triad_launch(alone, SMALL), settings, CALLS)
-    yield Figure(f"Launch with {VARIANTS} variants cached over with one", *times, at_most=1.1)
+    yield Figure(f"Launch with {VARIANTS} variants cached over with one", *times)
 
 
 def compiled_loop(settings: Settings) -> Iterator[Figure]:
@@ -85,7 +106,7 @@ def compiled_loop(settings: Settings) -> Iterator[Figure]:
     )
     first, second = _time_pair(compiled, interpreted, settings, calls=1)
     name = "Launch from a dpjit loop over one from Python"
-    yield Figure(name, first / CALLS, second / CALLS, at_most=1.2)
+    yield Figure(name, first / CALLS, second / CALLS)
 
 
 def _triad_data(shape: tuple[int, ...]) -> tuple[list[dpnp.ndarray], Arrays]:

@@ -8,9 +8,10 @@ import cupy
 from numba import cuda
 
 from benchmarks.case import Case, Launch
-from benchmarks.cuda import from_kernel_api
 from benchmarks.cuda.contestants import FACTOR, SMALL
 from benchmarks.cuda.device import at_best_block_size
+from benchmarks.translate import to_numba_cuda
+from benchmarks.translate.source import define, parse
 
 PACKAGE = "numba-cuda"
 
@@ -29,15 +30,17 @@ def triad_launch(*arrays: cupy.ndarray) -> Launch:
 
 def case_launch(case: Case, arrays: Sequence[cupy.ndarray]) -> Launch:
     own = [cuda.as_cuda_array(array) for array in arrays]
-    kernel = cuda.jit(from_kernel_api.function_of_case(case, cuda)).specialize(*own)
-    return at_best_block_size(
+    kernel = cuda.jit(to_numba_cuda.kernel_function(case, arrays, cuda)).specialize(*own)
+    _, launch = at_best_block_size(
         case,
         lambda grid: partial(kernel[grid.blocks, grid.threads], *own),
         kernel.get_max_threads_per_block(),
     )
+    return launch
 
 
 def first_launch(source: str, array: cupy.ndarray) -> Launch:
-    function = from_kernel_api.define(from_kernel_api.translate(source, ndim=1), cuda, {})
+    to_numba_cuda.translate(tree := parse(source), id_order=[0])
+    function = define(tree, {"cuda": cuda})
     own = cuda.as_cuda_array(array)
     return lambda: cuda.jit(function)[1, own.size](own)
