@@ -43,6 +43,7 @@ class Lifetimes:
         self._max_bytes, self._on_card = max_bytes, on_card
         self._sequences: dict[Hashable, _Sequence] = {}
         self._lock = threading.Lock()
+        self._releasing = threading.RLock()  # A destructor may wait for a kernel, and so release.
         self._has_work = threading.Event()
         self._poller: threading.Thread | None = None
 
@@ -69,8 +70,10 @@ class Lifetimes:
         return None
 
     def release_ended(self) -> None:
-        for key in list(self._sequences):
-            self._release(key)
+        """It also waits for another thread that is in the middle of letting go."""
+        with self._releasing:
+            for key in list(self._sequences):
+                self._release(key)
 
     def _release(self, key: Hashable) -> None:
         with self._lock:

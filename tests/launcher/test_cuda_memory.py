@@ -76,6 +76,26 @@ def test_arguments_live_until_their_own_stream_has_ended():
     assert slow.wait(PATIENCE)
 
 
+def test_releasing_waits_for_the_thread_that_is_freeing():
+    has_started, has_returned, steps = threading.Event(), threading.Event(), []
+
+    def free():
+        has_started.set()
+        has_returned.wait(0.2)
+        steps.append("free")
+
+    held, job, argument = lifetimes.Lifetimes(2**30, nullcontext), Job(), np.zeros(1)
+    weakref.finalize(argument, free)
+    held.hold(1, job, argument, 8)
+    del argument
+    job.wait()
+    assert has_started.wait(PATIENCE)
+    held.release_ended()
+    seen = steps.copy()
+    has_returned.set()
+    assert seen == ["free"]
+
+
 def test_with_no_further_launch_they_are_freed_in_the_cards_context():
     steps, has_left = [], threading.Event()
 
