@@ -15,15 +15,13 @@ from numba_ext.backends import spirv
 from numba_ext.launcher import scheduling
 from tests.device import to_host, xp
 from tests.generated import binaries_of
-from tests.heavy import heavy_launches
 
 N = 259
 
 
 @pytest.fixture(autouse=True)
-def _heavy():
-    with heavy_launches():
-        yield
+def _heavy(monkeypatch):
+    monkeypatch.setattr(scheduling, "WORTH_SCHEDULING", 0)
 
 
 def in_python(kernel, *arguments):
