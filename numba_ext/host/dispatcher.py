@@ -4,6 +4,7 @@ import inspect
 import traceback
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from types import CodeType
 from typing import TYPE_CHECKING, Any
 
 from numba.core import types
@@ -26,6 +27,7 @@ from numba_ext.target.options import Options
 
 if TYPE_CHECKING:
     from numba_ext.host.offload.report import Report
+    from numba_ext.host.offload.running import Offloaded
 
 
 def is_beyond_numba(error: BaseException) -> bool:
@@ -50,6 +52,7 @@ class HostDispatcher(CPUDispatcher):
     """Numba compiles what it can. `declared` are the signatures that it could not."""
 
     declared: Sequence[Signature] = ()
+    _offloaded: "tuple[CodeType, Offloaded] | None" = None
 
     def __init__(self, py_func: Any, locals: Any = None, targetoptions: Any = None) -> None:
         super().__init__(py_func, locals, targetoptions, HostCompiler)
@@ -134,14 +137,19 @@ class HostDispatcher(CPUDispatcher):
             raise
 
     def _offload(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        from numba_ext.host.offload import running  # Few programs need it, and it is large.
+        function = self.py_func if config.SIMULATOR else self._with_hooks()
+        if not self.declared:
+            return function(*args, **kwargs)
+        args, returned = self._as_declared(args, kwargs)
+        return _converted(function(*args), returned)
 
-        returned = None
-        if self.declared:
-            (args, returned), kwargs = self._as_declared(args, kwargs), {}
-        if config.SIMULATOR:
-            return _converted(self.py_func(*args, **kwargs), returned)
-        return _converted(running.run(self.py_func, self.offload_options, args, kwargs), returned)
+    def _with_hooks(self) -> Any:
+        function = self.py_func
+        if not (self._offloaded and self._offloaded[0] is function.__code__):
+            from numba_ext.host.offload import running  # Few programs need it, and it is large.
+
+            self._offloaded = function.__code__, running.offloaded(function, self.offload_options)
+        return self._offloaded[1].version_of(function)
 
     def _as_declared(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[list[Any], Any]:
         """Also gives the type of the result."""

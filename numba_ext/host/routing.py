@@ -21,14 +21,14 @@ _SCALARS = frozenset({bool, int, float, complex, str, type(None)})
 
 
 @lru_cache(maxsize=1024)
-def _is_device_class(cls: Any) -> bool:
+def is_device_class(cls: Any) -> bool:
     is_known = cls in libraries.BY_TYPE or any(hasattr(cls, name) for name in _PROTOCOLS)
     return is_known and not issubclass(cls, np.ndarray)
 
 
 def is_device_array(value: Any) -> bool:
     """Any array but NumPy's counts, also a tensor in host memory."""
-    return _is_device_class(value.__class__)
+    return is_device_class(value.__class__)
 
 
 def is_array(value: Any) -> bool:

@@ -126,12 +126,6 @@ def offloaded(function: FunctionType, options: Options) -> Offloaded:
     return _offloaded(code, code.co_filename, _Namespace(function.__globals__), options)
 
 
-def run(
-    function: FunctionType, options: Options, args: Sequence[Any], keywords: Mapping[str, Any]
-) -> Any:
-    return offloaded(function, options).version_of(function)(*args, **keywords)
-
-
 class _RegionHook:
     def __init__(self, region: Region, namespace: dict[str, Any], options: Options) -> None:
         self.region, self._options = region, options

@@ -9,6 +9,7 @@ from numba_ext.host.offload.code import instructions
 from numba_ext.host.offload.code.flow import Flow
 
 MISSING: Any = object()
+_BUILTINS = vars(builtins)
 
 
 class Selector(NamedTuple):
@@ -43,18 +44,12 @@ class Scope(NamedTuple):
     variables: Mapping[str, Any]
     namespace: dict[str, Any]
 
-    def root_of(self, path: Path) -> Any:
-        return (
-            self.global_named(path.root)
-            if path.is_global
-            else self.variables.get(path.root, MISSING)
-        )
-
     def global_named(self, name: str) -> Any:
-        return self.namespace.get(name, vars(builtins).get(name, MISSING))
+        return self.namespace.get(name, _BUILTINS.get(name, MISSING))
 
     def value_of(self, path: Path) -> Any:
-        value = self.root_of(path)
+        name = path.root
+        value = self.global_named(name) if path.is_global else self.variables.get(name, MISSING)
         for step in path.steps:
             value = step.take(value)
         return value

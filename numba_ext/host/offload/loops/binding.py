@@ -2,7 +2,6 @@
 
 import operator
 from collections.abc import Hashable, Sequence
-from functools import cached_property
 from types import BuiltinFunctionType, CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -16,12 +15,14 @@ from numba_ext.host.offload.loops.dataflow import Dataflow, is_among
 from numba_ext.host.offload.loops.passing import (
     as_argument,
     can_be_passed,
+    is_flat,
     is_plain_object,
     kind_of,
 )
 from numba_ext.host.routing import arrays_in, holds_array, is_array, is_device_array, mentions
 from numba_ext.target.captures import is_users
 
+_CALLABLES = type, FunctionType, BuiltinFunctionType
 _TELL_LISTS_APART = (
     getattr,
     isinstance,
@@ -44,9 +45,9 @@ class Uncompilable(Unsuited):
 
 def _stays_global(value: Any) -> bool:
     """Whether it is, and leads to, neither an array nor a float."""
-    if isinstance(value, ModuleType):
-        return not is_users(value.__name__)
-    return type(value) is int or isinstance(value, type | FunctionType | BuiltinFunctionType)
+    if isinstance(value, _CALLABLES) or type(value) is int:
+        return True
+    return isinstance(value, ModuleType) and not is_users(value.__name__)
 
 
 class Uses:
@@ -74,8 +75,9 @@ class Binding:
         self.arguments: dict[str, Any] = {}
         self.constants: dict[str, Any] = {}
         self.replaced: dict[range, str] = {}
+        variables = scope.variables
         for (name, is_global), paths in uses.paths.items():
-            root = scope.root_of(paths[0])
+            root = scope.global_named(name) if is_global else variables.get(name, MISSING)
             if root is MISSING or (is_global and _stays_global(root)):
                 continue
             if not is_global and can_be_passed(root):
@@ -83,22 +85,21 @@ class Binding:
                 continue
             for path in paths:
                 self._bind(path, root)
-        variables = scope.variables
-        self.carried = [name for name in uses.carried if name in variables]
-        self.carried += [
-            name
-            for name in uses.outputs
-            if name not in self.carried and type(variables.get(name)) in NUMBERS
-        ]
-        self.arguments |= {name: variables[name] for name in self.carried}
-
-    @cached_property
-    def device_arrays(self) -> list[Any]:
-        values = [each for each in self.arguments.values() if type(each) not in NUMBERS]
-        return list(filter(is_device_array, arrays_in(values)))
+        self.carried = list(filter(variables.__contains__, uses.carried))
+        for name in uses.outputs:
+            if name not in self.carried and type(variables.get(name)) in NUMBERS:
+                self.carried.append(name)
+        for name in self.carried:
+            self.arguments[name] = variables[name]
+        values = list(self.arguments.values())
+        self._is_flat = all(map(is_flat, map(type, values)))
+        arrays = values if self._is_flat else arrays_in(values)
+        self.device_arrays = list(filter(is_device_array, arrays))
 
     def passed(self) -> dict[str, Any]:
         """The arguments as a kernel takes them."""
+        if self._is_flat:
+            return self.arguments.copy()
         return {name: as_argument(x, self._attributes) for name, x in self.arguments.items()}
 
     def captures_arrays(self) -> bool:
@@ -133,7 +134,7 @@ class Binding:
     @property
     def key(self) -> Hashable:
         """Bindings with equal keys share their outlined code, and what is known of it."""
-        kinds = tuple([kind_of(value) for value in self.arguments.values()])
+        kinds = tuple(map(kind_of, self.arguments.values()))
         return *self.arguments, kinds, *self.replaced.items(), *map(id, self.constants.values())
 
     def interface(self, extra: Sequence[str] = (), unset: Sequence[str] = ()) -> Interface:

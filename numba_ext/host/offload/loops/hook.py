@@ -93,8 +93,10 @@ class LoopHook:
         self._note_activity()
         if outcome := self._run(binding, is_parallel):
             number, values = outcome
-            known = {**scope.variables, **_as_the_library_has(binding, values)}
-            outcomes[number] = tuple(map(known.get, exits[number].results))
+            outcomes[number] = results = exits[number].results
+            if results:
+                known = {**scope.variables, **_as_the_library_has(binding, values)}
+                outcomes[number] = tuple(map(known.get, results))
         return self, *outcomes
 
     def _run(self, binding: Binding, is_parallel: bool) -> Outcome | None:

@@ -1,14 +1,13 @@
 """What the kernels of both kinds of loop share."""
 
 import dataclasses
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from numba_ext.host.offload import launching
 from numba_ext.host.offload.code.loops import Loop
 from numba_ext.host.offload.code.source import Line
 from numba_ext.host.offload.loops.binding import Binding, Uncompilable, Unsuited
-from numba_ext.host.routing import arrays_in
 from numba_ext.ir.sites import Location
 from numba_ext.launcher import arguments, libraries
 from numba_ext.launcher.kernel import KernelDispatcher
@@ -65,9 +64,9 @@ def launch(kernel: KernelDispatcher[...], space: IndexSpace, args: tuple[Any, ..
     return launching.launch(kernel, space, args, prepare)
 
 
-def is_on_cpu(values: Iterable[Any]) -> bool:
-    """Whether a kernel with these arguments runs on a CPU."""
-    for array in arrays_in(tuple(values)):
+def is_on_cpu(binding: Binding) -> bool:
+    """Whether a kernel with its arguments runs on a CPU."""
+    for array in binding.device_arrays:
         if (found := libraries.find(array)) and (runtime := found[0].runtime(found[1])):
             return runtime.device.is_cpu
     return arguments.runtime_for_host_arrays().device.is_cpu

@@ -122,7 +122,7 @@ class ParallelLoop:
         bounds: Sequence[int],
     ) -> tuple[Plan, dict[str, Any]]:
         scalars, arrays, loop = self._variables.scalars, self._variables.arrays, self._loop
-        is_cpu = kernels.is_on_cpu(given.values())
+        is_cpu = kernels.is_on_cpu(binding)
         width = width_of(is_cpu)
         if is_cpu and nest.is_light and (nest.is_strided or form.ranges[-1][1] != 1):
             width = width._replace(lanes=1, items=width.items // width.lanes)  # Gathers are slow.

@@ -11,7 +11,7 @@ import numpy as np
 
 from numba_ext.host.offload.arrays.libraries import library_of_class
 from numba_ext.host.offload.arrays.values import NUMBERS, is_inert, is_scalar
-from numba_ext.host.routing import is_array
+from numba_ext.host.routing import is_array, is_device_class
 from numba_ext.kernel_api.bfloat import BFloat16
 from numba_ext.kernel_api.structs import attributes_of, is_struct, new_struct
 from numba_ext.target.captures import names_in, users_classes
@@ -21,8 +21,14 @@ _LONGEST_LIST = 32  # A longer one is a constant, where a shorter one is passed 
 _CONSTANTS = (str, type(None), np.dtype, enum.Enum, range, slice, BFloat16, type, FunctionType)
 
 
+@lru_cache(maxsize=1024)
+def is_flat(cls: Any) -> bool:
+    """Whether it is a class of numbers or of arrays, which a kernel takes as they are."""
+    return cls in NUMBERS or issubclass(cls, np.ndarray) or is_device_class(cls)
+
+
 def can_be_passed(value: Any) -> bool:
-    if type(value) in NUMBERS or isinstance(value, _CONSTANTS) or is_array(value):
+    if is_flat(value.__class__) or isinstance(value, _CONSTANTS):
         return True
     if isinstance(value, tuple) or (type(value) is list and len(value) <= _LONGEST_LIST):
         return all(map(can_be_passed, value))
@@ -40,7 +46,7 @@ def is_plain_object(value: Any) -> bool:
 
 def as_argument(value: Any, attributes: Collection[str] = ()) -> Any:
     """An object becomes a dataclass of its `attributes`, and of those that its methods name."""
-    if type(value) in NUMBERS or is_array(value):
+    if is_flat(value.__class__):
         return value
     if type(value) in (list, tuple):
         return tuple(map(as_argument, value))
@@ -97,21 +103,21 @@ def _copy(definition: _Definition) -> FunctionType:
     return FunctionType(old.__code__, old.__globals__, None, old.__defaults__, cells)
 
 
-def kind_of(value: Any) -> tuple[Any, ...]:
+def kind_of(value: Any) -> Hashable:
     """What decides whether a loop compiles."""
-    if type(value) in NUMBERS:
-        return (type(value),)
-    if is_array(value):
+    if (cls := value.__class__) in NUMBERS:
+        return cls
+    if is_flat(cls):
         ndim = getattr(value, "ndim", None)
-        return type(value), getattr(value, "dtype", None), ndim, ndim == 0 and is_scalar(value)
+        return cls, getattr(value, "dtype", None), ndim, ndim == 0 and is_scalar(value)
     if isinstance(value, tuple | list):
-        return type(value), *map(kind_of, value)
-    return type(value), getattr(value, "__code__", None)
+        return cls, *map(kind_of, value)
+    return cls, getattr(value, "__code__", None)
 
 
 def as_number(value: Any) -> Any:
     """An array of no dimensions as the number that NumPy would have had there."""
-    if not (is_array(value) and getattr(value, "shape", None) == ()):
+    if type(value) in NUMBERS or not (is_array(value) and getattr(value, "shape", None) == ()):
         return value
     library = library_of_class(type(value))
     return (library.numpy_dtype(value.dtype) if library else value.dtype).type(value.item())

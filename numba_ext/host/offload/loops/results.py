@@ -1,6 +1,7 @@
 """Bring numbers back from a kernel, with the classes that Python would have given them."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -66,11 +67,19 @@ def room_for(*shape: int) -> NDArray[np.int64]:
 def by_class(words: NDArray[np.int64]) -> Iterator[tuple[str, NDArray[Any]]]:
     """For some rows of words: each class that occurs, with its numbers in their order."""
     codes = words[:, 0]
-    for code in sorted({*codes[:1], *codes[codes != codes[0]]} - {0}):
-        cls, stored = (_NAMES[n] for n in divmod(code, len(_NAMES)))
-        dtype = dtype_named(stored)
-        parts = words[codes == code, 1:].astype(f"i{dtype.itemsize}")
-        yield cls, parts.view(f"c{2 * dtype.itemsize}" if "complex" in cls else dtype)[:, 0]
+    others = codes[codes != codes[0]].tolist()
+    for code in sorted({codes.item(0), *others} - {0}):
+        cls, bits, dtype = _meaning(code)
+        parts = words[codes == code, 1:] if others else words[:, 1:]
+        yield cls, parts.astype(bits).view(dtype)[:, 0]
+
+
+@cache
+def _meaning(code: int) -> tuple[str, np.dtype[Any], np.dtype[Any]]:
+    """The class, the integers that hold each part's bits, and the dtype that reads them."""
+    cls, stored = (_NAMES[n] for n in divmod(code, len(_NAMES)))
+    size = (dtype := dtype_named(stored)).itemsize
+    return cls, np.dtype(f"i{size}"), np.dtype(f"c{2 * size}") if "complex" in cls else dtype
 
 
 def as_class(cls: str, number: Any) -> Any:
@@ -83,4 +92,6 @@ def as_class(cls: str, number: Any) -> Any:
 
 def read(words: NDArray[np.int64]) -> Any:
     """One number, or None."""
-    return next((as_class(cls, numbers[0]) for cls, numbers in by_class(words[None])), None)
+    if not words[0]:
+        return None
+    return next((as_class(cls, numbers[0]) for cls, numbers in by_class(words[None])))

@@ -62,7 +62,7 @@ class SerialLoop:
     def run(self, binding: Binding) -> Outcome:
         given, outputs = binding.arguments, self._outlined.outputs
         work = self._outlined.work(given)
-        if work > _ON_A_CPU or (work > _ON_A_GPU and not kernels.is_on_cpu(given.values())):
+        if work > _ON_A_CPU or (work > _ON_A_GPU and not kernels.is_on_cpu(binding)):
             raise Unsuited("its statements are large enough for kernels of their own")
         words = results.room_for(1 + len(outputs))
         passed = binding.passed() | {name: as_number(given[name]) for name in self._numbers}

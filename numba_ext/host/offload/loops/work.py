@@ -15,6 +15,7 @@ from typing import Any
 import numba
 
 from numba_ext.host.offload.loops.dataflow import READS, Dataflow, is_among
+from numba_ext.host.offload.loops.passing import is_flat
 from numba_ext.host.routing import is_array
 from numba_ext.kernel_api.structs import attributes_of, is_struct
 from numba_ext.launcher.geometry import Sizes
@@ -33,7 +34,7 @@ _PER_ITERATION, _UNKNOWN = 2, 2**40  # A `prange` counts as a statement of so ma
 
 def shape_of(value: Any) -> Sizes:
     """For a tuple or a dataclass, that of its largest array."""
-    if is_array(value):
+    if is_flat(value.__class__):
         return tuple(getattr(value, "shape", ()))
     members = attributes_of(value).values() if is_struct(value) else value
     is_compound = isinstance(value, tuple | list) or is_struct(value)
