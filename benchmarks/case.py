@@ -46,6 +46,8 @@ class Case:
     """It reads or writes each element once, with little arithmetic, so a copy is its measure."""
     may_differ: float = 0
     """The share of the outputs that other roundings may change."""
+    not_for: Sequence[str] = ()
+    """The peers in whose language the kernel would mean something else."""
 
     def arrays(self) -> Arrays:
         return self.make_arrays(np.random.default_rng(0))

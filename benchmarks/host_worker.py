@@ -27,7 +27,8 @@ class Worker:
     def load(self, name: str) -> bool:
         """Compiles and checks a case, for `turn` to time. False if the peer cannot express it."""
         case = CASES[name]
-        if _MISSING[self._library].intersection(case.kernel.__code__.co_names):
+        lacking = _MISSING[self._library].intersection(case.kernel.__code__.co_names)
+        if lacking or self._library in case.not_for:
             return False
         self._arrays = arrays = case.arrays()
         expected = case.reference(*arrays)

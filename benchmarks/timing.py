@@ -9,7 +9,10 @@ from typing import TypeVar
 Turn = Callable[[], float]
 Key = TypeVar("Key")
 
-SAMPLES_PER_TURN = 3  # The first one refills the caches that the previous contestant emptied.
+SAMPLES_PER_TURN = 3
+# After a pause, cores and caches take some 20 ms to come back to their steady speed.
+TURN_SECONDS = 0.04
+LONG_TURN_SECONDS = 0.2  # It may then have fewer samples.
 PAUSE_SECONDS = 0.02  # Lets the previous contestant's threads stop spinning.
 SAMPLE_SECONDS = 0.001  # A shorter launch is repeated.
 FINALISTS = 4
@@ -23,8 +26,17 @@ def seconds_for(action: Callable[[], object], calls: int = 1) -> float:
     return (time.perf_counter() - start) / calls
 
 
+def best_of_turn(sample: Callable[[], float]) -> float:
+    start, samples = time.perf_counter(), [sample()]
+    while time.perf_counter() - start < (
+        LONG_TURN_SECONDS if len(samples) < SAMPLES_PER_TURN else TURN_SECONDS
+    ):
+        samples.append(sample())
+    return min(samples)
+
+
 def turn_of(action: Callable[[], object], calls: int = 1) -> Turn:
-    return lambda: min(seconds_for(action, calls) for _ in range(SAMPLES_PER_TURN))
+    return lambda: best_of_turn(lambda: seconds_for(action, calls))
 
 
 def warm_turn(launch: Callable[[], object]) -> Turn:

@@ -41,4 +41,7 @@ kernel void run(global const uint *restrict table, global const uchar *restrict 
 }
 """
 
-CASE = Case(make_arrays, reference, crc32, OPENCL, (N,), indices_from_data=True)
+_SIGNED_32_BITS = "warp", "taichi"
+CASE = Case(
+    make_arrays, reference, crc32, OPENCL, (N,), indices_from_data=True, not_for=_SIGNED_32_BITS
+)

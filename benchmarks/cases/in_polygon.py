@@ -52,4 +52,5 @@ kernel void run(global const float *restrict corners, global const float *restri
 """
 
 # On an edge, one rounding changes the answer.
-CASE = Case(make_arrays, reference, in_polygon, OPENCL, (N,), may_differ=0.001)
+# Taichi has no negative indices.
+CASE = Case(make_arrays, reference, in_polygon, OPENCL, (N,), may_differ=0.001, not_for=["taichi"])

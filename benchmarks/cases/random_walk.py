@@ -43,4 +43,5 @@ kernel void run(global const int *restrict seeds, global int *restrict ends) {
 }
 """
 
-CASE = Case(make_arrays, reference, random_walk, OPENCL, (N,))
+_SIGNED_32_BITS = "warp", "taichi"
+CASE = Case(make_arrays, reference, random_walk, OPENCL, (N,), not_for=_SIGNED_32_BITS)

@@ -3,15 +3,13 @@
 import importlib
 import os
 import sys
-import time
 from types import ModuleType
 
 import numpy as np
 
 from benchmarks.children import serve
 from benchmarks.features.programs import PROGRAMS
-
-SECONDS_PER_SAMPLE, SAMPLES_PER_TURN = 0.002, 3
+from benchmarks.timing import warm_turn
 
 
 class Worker:
@@ -25,25 +23,19 @@ class Worker:
         program = PROGRAMS[name]
         self._arrays = program.arrays(np.random.default_rng(0), size)
         expected = program.expected(*self._arrays)
-        self._launch = self._kernels.prepare(kernel, self._arrays)
-        self._launch()
+        launch = self._kernels.prepare(kernel, self._arrays)
+        launch()
         actual, wanted = (
             x.view("f4") if x.dtype.names else x for x in (self._arrays[-1], expected)
         )
         scale = np.abs(wanted, dtype=float).mean()
         np.testing.assert_allclose(actual, wanted, program.tolerance, 1e-3 * scale)
         np.testing.assert_allclose(np.abs(actual, dtype=float).mean(), scale, 0.05)
-        self._calls = max(int(SECONDS_PER_SAMPLE / self._sample(1)), 1)
+        self._turn = warm_turn(launch)
         return True
 
     def turn(self) -> float:
-        return min(self._sample(self._calls) for _ in range(SAMPLES_PER_TURN))
-
-    def _sample(self, calls: int) -> float:
-        start = time.perf_counter()
-        for _ in range(calls):
-            self._launch()
-        return (time.perf_counter() - start) / calls
+        return self._turn()
 
 
 if __name__ == "__main__":

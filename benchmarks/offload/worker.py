@@ -15,12 +15,7 @@ import numpy as np
 from benchmarks.children import serve
 from benchmarks.offload.program import Function, Outcome, Program, check, copied
 from benchmarks.offload.programs import PROGRAMS
-from benchmarks.timing import SAMPLES_PER_TURN, seconds_for
-
-# A turn ends early after this long: so slow a call gains nothing from a warm cache.
-LONG_TURN_SECONDS = 0.05
-# Until this much time has gone, a turn goes on: a short call is slow while threads wake up.
-SHORT_TURN_SECONDS = 0.002
+from benchmarks.timing import best_of_turn, seconds_for
 
 
 class Worker:
@@ -54,12 +49,7 @@ class Worker:
         return None
 
     def turn(self) -> float:
-        samples = [self._sample()]
-        while sum(samples) < (
-            LONG_TURN_SECONDS if len(samples) < SAMPLES_PER_TURN else SHORT_TURN_SECONDS
-        ):
-            samples.append(self._sample())
-        return min(samples)
+        return best_of_turn(self._sample)
 
     def _sample(self) -> float:
         """Every call starts from the arguments that were checked."""

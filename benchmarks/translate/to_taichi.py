@@ -7,6 +7,7 @@ import taichi as ti
 
 from benchmarks.case import Arrays, Case, Launch
 from benchmarks.translate import source
+from benchmarks.translate.source import text
 
 ti.init(arch=ti.cpu)
 
@@ -36,5 +37,9 @@ def _in_taichi(arrays: dict, node: ast.AST) -> str | None:
         case ast.Attribute(ast.Name("math"), name):
             return f"ti.{name}"
         case ast.Subscript(ast.Name(array), ast.Tuple(indices)) if _is_fortran(arrays[array]):
-            return f"{array}[{source.text(ast.Tuple(indices[::-1]))}]"
+            return f"{array}[{text(ast.Tuple(indices[::-1]))}]"
+        case ast.For(ast.Name(name), ast.Call(_, [start, stop, step])) if text(step) == "-1":
+            node.iter = ast.parse(f"range(-({text(start)}), -({text(stop)}))", mode="eval").body
+            node.target = ast.Name(f"minus_{name}")
+            node.body[:0] = ast.parse(f"{name} = -minus_{name}").body
     return None

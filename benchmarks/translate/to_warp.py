@@ -60,6 +60,8 @@ def _in_warp(arrays: dict, real: str, node: ast.AST) -> str | None:
             return f"{text(element)} = wp.{arrays[array].dtype}({text(value)})"
         case ast.BinOp(value, ast.Pow(), ast.Constant(2)):
             return f"({text(value)}) * ({text(value)})"
+        case ast.BinOp(left, ast.Div(), right):
+            return f"wp.{real}({text(left)}) / wp.{real}({text(right)})"
         case ast.BinOp(ast.Subscript(ast.Name(array)) as left, operator, right):
             if arrays[array].dtype.kind == "f":
                 converted = ast.parse(f"wp.{real}({text(right)})", mode="eval").body
