@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Container
 
 from numba_ext.analysis.mapping import gpu_memory
 from numba_ext.analysis.mapping.hardware import (
@@ -27,8 +28,12 @@ _WAYS = 8  # The lines in a set of a CPU's first cache.
 _GPU_GROUP, _BYTES_IN_FLIGHT = 256, 16
 
 
-def estimate(workload: Workload, schedule: Schedule, hardware: Hardware) -> float:
-    cycles, last = _Costs(workload, schedule, hardware).per_item(), schedule.axes[-1]
+def estimate(
+    workload: Workload, schedule: Schedule, hardware: Hardware, edges: Container[int] = ()
+) -> float:
+    """Along the dimensions `edges`, only some work-items run this code."""
+    last = schedule.axes[-1]
+    cycles = _Costs(workload, schedule, hardware, last.dimension in edges).per_item()
     if hardware.machine(schedule) is not VECTOR_CPU or _has_whole_vectors(schedule):
         return cycles
     # The driver runs what is left of a row, after its whole vectors, in scalar code.
@@ -42,7 +47,10 @@ def _has_whole_vectors(schedule: Schedule) -> bool:
 
 
 class _Costs:
-    def __init__(self, workload: Workload, schedule: Schedule, hardware: Hardware) -> None:
+    def __init__(
+        self, workload: Workload, schedule: Schedule, hardware: Hardware, is_masked: bool = False
+    ) -> None:
+        self._is_masked = is_masked
         self._workload, self._schedule, self._hardware = workload, schedule, hardware
         self._machine, self._last = hardware.machine(schedule), schedule.axes[-1].dimension
 
@@ -140,7 +148,7 @@ class _Costs:
         is_close = abs(slope) <= 4 * max(stream.size, 4) and (
             not stream.is_store or self._accesses(stream) * in_a_row >= gaps
         )
-        is_close &= self._last not in stream.masked
+        is_close &= not (self._is_masked or self._last in stream.masked)
         return 2 * dense if is_close and self._schedule.width == 1 else apart
 
     def _starving(self) -> float:

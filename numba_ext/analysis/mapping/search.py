@@ -130,7 +130,8 @@ class Search:
         at_edges = min(sum(tiles[d] / self._extents[d] for d in self.inside.edges), 1)
         axes = tuple(Axis(axis.dimension) for axis in schedule.axes)
         slow = estimate(self.workload, schedule._replace(axes=axes, width=1), self._hardware)
-        return estimate(self.inside.workload, schedule, self._hardware) + at_edges * slow
+        fast = estimate(self.inside.workload, schedule, self._hardware, self.inside.edges)
+        return fast + at_edges * slow
 
     def _layouts(self) -> Iterator[Schedule]:
         """Each dimension as the last. The others go from far apart in memory to close together."""
