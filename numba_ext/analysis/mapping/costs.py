@@ -21,7 +21,7 @@ from numba_ext.ir.schedule import Schedule
 _BYTES_PER_CYCLE = 12  # From beyond a core's own caches.
 _WINDOW = 100  # A core looks so many cycles ahead, and overlaps the chains of loops that short.
 _OVERHEAD = 4  # Of a vector of work-items, in instructions. It keeps a trivial gain from counting.
-_SEARCHES_AT_ONCE = 2  # More have too many masks for a core's registers.
+_SEARCHES_AT_ONCE = 4  # More have too many masks for a core's registers.
 _MOST_ROWS = 64  # A core follows so many from one vector of work-items to the next.
 _START_OF_A_RUN = 256  # In the bytes that would come in that time.
 _WAYS = 8  # The lines in a set of a CPU's first cache.

@@ -282,6 +282,9 @@ def _kind(inst: Instruction) -> Kind:
     if inst.op.synchronizes:
         return Kind.ATOMIC
     if inst.operator in _DIVISIONS:
-        return Kind.SIMPLE if inst.operands[-1].integer else Kind.DIVISION
+        if inst.operands[-1].integer:
+            return Kind.SIMPLE
+        # Neither vectors nor GPUs have an instruction for integers.
+        return Kind.FUNCTION if isinstance(inst.type, Integer) else Kind.DIVISION
     is_call = inst.op is Intrinsic.MATH and inst.attribute not in _INSTRUCTIONS
     return Kind.FUNCTION if is_call else Kind.SIMPLE
