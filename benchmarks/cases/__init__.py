@@ -20,6 +20,7 @@ _NAMES = """
     blend dft median bounce random_walk
     covariance find row_argmax digit_sum upscale
     column_scale hamming horner mirror in_polygon
+    sobel springs layer_norm decimate spheres
 """
 CASES: dict[str, Case] = {
     name: importlib.import_module(f"{__name__}.{name}").CASE for name in _NAMES.split()

@@ -126,13 +126,14 @@ def _run_one_by_one(
     builder: Builder, item: Function, starts: Mapping[Tile, Value], schedule: Schedule
 ) -> None:
     # A vectoriser jumps over a loop that no lane enters, but runs other code under a mask. So the
-    # count has a factor of one that it cannot see.
+    # count has a factor of one that it cannot see, and the first id always depends on the turn.
     count = builder.mul(repeats_of(builder, schedule.axes[0]), schedule.items)
     with counted_loop(builder, count) as turn:
-        ids = {}
-        for tile, start in reversed(list(starts.items())):
+        ids, ((first, first_start), *others) = {}, starts.items()
+        for tile, start in reversed(others):
             ids[tile] = tile.id(builder, start, builder.binary(Op.UREM, turn, tile.axis.items))
             turn = builder.binary(Op.UDIV, turn, tile.axis.items)
+        ids[first] = first.id(builder, first_start, turn)
         with only_if(builder, _is_own(builder, ids) or TRUE):
             run_item(builder, item, {tile.axis.dimension: own for tile, own in ids.items()})
     builder.ret()
