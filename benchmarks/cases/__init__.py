@@ -21,6 +21,7 @@ _NAMES = """
     covariance find row_argmax digit_sum upscale
     column_scale hamming horner mirror in_polygon
     sobel springs layer_norm decimate spheres
+    tridiagonal cross butterfly tone_curve block_match
 """
 CASES: dict[str, Case] = {
     name: importlib.import_module(f"{__name__}.{name}").CASE for name in _NAMES.split()

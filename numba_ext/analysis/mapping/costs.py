@@ -24,6 +24,9 @@ _OVERHEAD = 4  # Of a vector of work-items, in instructions. It keeps a trivial 
 _SEARCHES_AT_ONCE = 4  # More have too many masks for a core's registers.
 _MOST_ROWS = 64  # A core follows so many from one vector of work-items to the next.
 _START_OF_A_RUN = 256  # In the bytes that would come in that time.
+# By their size, the distance between neighbours' loads up to which a driver always shuffles.
+_SHUFFLED_BYTES = {1: 64, 2: 64, 4: 16}
+_MOST_UNROLLED = 128  # The iterations of a loop that a driver unrolls.
 _WAYS = 8  # The lines in a set of a CPU's first cache.
 _GPU_GROUP, _BYTES_IN_FLIGHT = 256, 16
 
@@ -143,13 +146,17 @@ class _Costs:
             return 2 * apart  # It waits for as many lines as it has lanes.
         if (gaps := abs(slope) / stream.size) <= 1 or machine is GPU:
             return min(dense * max(gaps, 1), apart)
-        # A driver makes shuffles of accesses that lie close together and leave no gap to a store.
-        in_a_row = trips if stream.step and abs(stream.step * trips) <= abs(slope) else 1
-        is_close = abs(slope) <= 4 * max(stream.size, 4) and (
-            not stream.is_store or self._accesses(stream) * in_a_row >= gaps
-        )
-        is_close &= not (self._is_masked or self._last in stream.masked)
-        return 2 * dense if is_close and self._schedule.width == 1 else apart
+        return 2 * dense if self._is_shuffled(stream, trips, abs(slope)) else apart
+
+    def _is_shuffled(self, stream: Stream, trips: int, slope: int) -> bool:
+        """Whether the driver moves whole vectors and shuffles them, in place of a gather."""
+        if self._is_masked or self._last in stream.masked or self._schedule.width > 1:
+            return False
+        is_run = 0 < abs(stream.step or 0) <= slope and trips <= _MOST_UNROLLED
+        covered = self._accesses(stream) * (trips if is_run else 1) * stream.size / slope
+        if stream.is_store:  # It must leave no gaps.
+            return slope <= 4 * max(stream.size, 4) and covered >= 1
+        return slope <= _SHUFFLED_BYTES.get(stream.size, 0) or (slope < 32 and covered >= 2)
 
     def _starving(self) -> float:
         """A GPU reaches its bandwidth only if each thread waits for enough bytes at once."""

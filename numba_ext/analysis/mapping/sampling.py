@@ -50,15 +50,18 @@ class Sampler:
         self,
         read: Reader,
         ids: Sequence[int],
-        turn: int = 0,
+        advanced: Loop | None = None,
         only_bounds: bool = False,
         loaded: int | None = None,
     ) -> dict[Value, int]:
-        """The integers and addresses in that turn of every loop. Every load gives `loaded`."""
-        known = _Numbers()
+        """The integers and addresses in each loop's first turn, or the second of `advanced`.
+
+        Every load gives `loaded`.
+        """
+        known, moved = _Numbers(), advanced.header.phis if advanced else ()
         for inst in self._code:
             if not only_bounds or inst in self._bounds:
-                is_load = inst.op is Op.LOAD
+                is_load, turn = inst.op is Op.LOAD, inst in moved
                 number = loaded if is_load else self._evaluate(inst, known, read, ids, turn)
                 if number is not None:
                     known[inst] = number

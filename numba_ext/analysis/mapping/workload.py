@@ -1,9 +1,9 @@
 """What a launch's work-items compute and access, and which of them have it in common."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from enum import Enum, auto
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from numba_ext.analysis.induction import Loop
@@ -113,7 +113,7 @@ class Workload:
 
         middle = [(extent - 1) // 2 for extent in launch.extents]
         self._here = self._sampler.numbers(launch.read, middle)
-        self._later = self._sampler.numbers(launch.read, middle, turn=1)
+        self._later = cache(partial(self._sampler.numbers, launch.read, middle))
         # Data that neighbours share does not change the distance between their addresses.
         self._guessed, *self._neighbours = (
             self._sampler.numbers(
@@ -169,7 +169,7 @@ class Workload:
                     home, times = self._hoisted(inst, loop, frequency)
                     address = self._here.get(pointer := pointer_of(inst))
                     array = inst if address is None else decompose(pointer).base
-                    stream = self._stream(inst, block, times)
+                    stream = self._stream(inst, block, home, times)
                     if (loop, address) in stored:  # A compiler keeps the element in a register.
                         continue
                     if stream.is_store and not stream.masked and address is not None:
@@ -222,7 +222,9 @@ class Workload:
             frequency /= self._trips[each]
         return None, frequency
 
-    def _stream(self, access: Instruction, block: Block, frequency: float) -> Stream:
+    def _stream(
+        self, access: Instruction, block: Block, loop: Loop | None, frequency: float
+    ) -> Stream:
         pointer, is_store = pointer_of(access), access.op is Op.STORE
 
         def distance(here: Mapping[Value, int], there: Mapping[Value, int]) -> int | None:
@@ -244,7 +246,7 @@ class Workload:
             size=size_of(access),
             varies=frozenset(self._dimensions) if is_store else self._varies(access),
             slopes=tuple(map(slope, self._dimensions)),
-            step=distance(self._here, self._later),
+            step=distance(self._here, self._later(loop)),
             bent=self._is_bent(pointer),
             masked=self._is_serial(block),
             frequency=frequency,
@@ -268,14 +270,25 @@ class Workload:
     def _longest_chain(self, loop: Loop) -> Counter[Kind]:
         code = [inst for block in self._sampler.blocks if block in loop.blocks for inst in block]
         chains = [Counter[Kind]()]
-        for phi in (phi for phi in loop.header.phis if phi not in self._here):
-            paths: dict[Value, Counter[Kind]] = {phi: Counter()}
-            for inst in code:
-                if inst is not phi and (before := [paths[x] for x in inst.operands if x in paths]):
+        for start, ends in self._recurrences(loop, code):
+            paths: dict[Value, Counter[Kind]] = {start: Counter()}
+            for inst in (inst for inst in code if inst is not start):
+                if before := [paths[x] for x in inst.operands if x in paths]:
                     own = [] if inst.op is Op.PHI else [_kind(inst)]
                     paths[inst] = max(before, key=Counter.total) + Counter(own)
-            chains += [paths[x] for x in phi.operands if x in paths]
-        return max(chains, key=Counter.total)
+            chains += [paths[x] for x in ends if x in paths]
+        return max(chains, key=lambda x: (x.total() - x[Kind.SIMPLE], x.total()))
+
+    def _recurrences(
+        self, loop: Loop, code: Sequence[Instruction]
+    ) -> Iterator[tuple[Value, Sequence[Value]]]:
+        """What an iteration takes from the last, in a variable or in memory, and what gave it."""
+        yield from ((phi, phi.operands) for phi in loop.header.phis if phi not in self._here)
+        stores = {self._here.get(pointer_of(x)): x for x in code if x.op is Op.STORE}
+        later = self._later(loop)
+        for load in (x for x in code if x.op is Op.LOAD and pointer_of(x) in later):
+            if store := stores.get(later[pointer_of(load)]):
+                yield load, [store]
 
 
 def _kind(inst: Instruction) -> Kind:
