@@ -22,6 +22,7 @@ _NAMES = """
     column_scale hamming horner mirror in_polygon
     sobel springs layer_norm decimate spheres
     tridiagonal cross butterfly tone_curve block_match
+    rotate lattice feature_maps triangular ranks
 """
 CASES: dict[str, Case] = {
     name: importlib.import_module(f"{__name__}.{name}").CASE for name in _NAMES.split()
