@@ -18,6 +18,7 @@ class Property(IntEnum):
     FITS_32_BITS = auto()  # Of a division's operands, an address's offset or an index's check.
     POSITIVE_DIVISOR = auto()
     WITHIN_A_PERIOD = auto()  # Of `x % y`: adding or subtracting `y` once is enough.
+    IN_NEXT_PERIOD = auto()  # That holds of `x - y`, as in `(i + n + 1) % n`.
     NEVER_FAILS = auto()  # Of a block: its branch to a failure is never taken.
     WRITTEN_FIRST = auto()  # Of a private or local array: no element is read before that.
     OWN_ELEMENT = auto()  # Of the store of an update: no other work-item's update can meet it.

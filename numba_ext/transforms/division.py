@@ -22,6 +22,8 @@ def lower_division(builder: Builder, inst: Instruction, holds: Holds) -> Value:
         return builder.and_(x, divisor - 1)
     if holds(Property.WITHIN_A_PERIOD):
         return _wrap_once(builder, x, y)
+    if holds(Property.IN_NEXT_PERIOD):
+        return _wrap_once(builder, builder.sub(x, y), y)
     if not holds(Property.POSITIVE_DIVISOR):
         return _signed(builder, x, y, is_quotient)
     op, is_narrow = Op.UDIV if is_quotient else Op.UREM, holds(Property.FITS_32_BITS)

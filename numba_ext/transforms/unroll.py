@@ -6,20 +6,22 @@ from numba_ext.analysis.uniformity import computed_from_ids
 from numba_ext.ir import graph, llvm_passes
 from numba_ext.ir.function import Function
 from numba_ext.ir.ops import LoopHint, Op
-from numba_ext.ir.values import Block, Value
+from numba_ext.ir.types import Integer
+from numba_ext.ir.values import Block, Instruction, Value
 
 _MAX_UNROLLED_SIZE = 1600
+_LINEAR = (Op.ADD, Op.SUB, Op.MUL, Op.ICMP)
 
 
 def unroll_nests(function: Function, is_heavy: bool = False) -> Function:
-    """If `is_heavy`, an inner loop alone is enough, if loads can then leave the outer one."""
-    if len(loops := find_loops(function)) < 2:
+    """If `is_heavy`, one loop is enough, if loads can then leave another or edges be found."""
+    if len(loops := find_loops(function)) < (1 if is_heavy else 2):
         return function
     most_trips = _most_trips(loops)
     headers, failing = {loop.header for loop in loops}, failing_blocks(function)
     sizes = {block: len(block.instructions) for block in function.blocks}
     unrolled: set[Block] = set()
-    has_nest = False
+    is_worth_it = False
     for loop in loops:
         inner, trips = (loop.blocks & headers) - {loop.header}, most_trips.get(loop)
         size = sum(sizes[block] for block in loop.blocks)
@@ -27,8 +29,10 @@ def unroll_nests(function: Function, is_heavy: bool = False) -> Function:
         if trips and fits and all(_is_cheap_to_copy(block, failing) for block in loop.blocks):
             unrolled.add(loop.header)
             sizes[loop.header] += (trips - 1) * size
-            has_nest |= bool(inner) or (is_heavy and _repeats_loads(function, loop, loops))
-    if not has_nest:
+            is_worth_it |= bool(inner)
+            if is_heavy and not is_worth_it:
+                is_worth_it = _repeats_loads(function, loop, loops) or _hides_edges(function, loop)
+    if not is_worth_it:
         return function
     return _unroll(function, [loop for loop in loops if loop.header in unrolled])
 
@@ -73,6 +77,20 @@ def _repeats_loads(function: Function, loop: Loop, loops: list[Loop]) -> bool:
     changing, own = graph.reachable(users, outer.header.phis), computed_from_ids(users)
     repeated = own - changing
     return any(inst.op is Op.LOAD and inst in repeated for block in loop.blocks for inst in block)
+
+
+def _hides_edges(function: Function, loop: Loop) -> bool:
+    """Whether it tests an id plus an offset that is not linear in its counter, as `k // 3`."""
+
+    def is_not_arithmetic(inst: Instruction) -> bool:
+        return not (inst.op.is_pure and isinstance(inst.type, Integer)) or inst.op is Op.PHI
+
+    users, count = function.users(), count_of(loop)
+    own = computed_from_ids(users)
+    counted = graph.reachable(users, users.get(count.phi, ()) if count else (), is_not_arithmetic)
+    offsets = (x for x in counted - own if not is_not_arithmetic(x) and x.op not in _LINEAR)
+    moved = graph.reachable(users, offsets, is_not_arithmetic)
+    return any(inst.op is Op.ICMP for inst in moved & own)
 
 
 def _is_cheap_to_copy(block: Block, failing: set[Block]) -> bool:

@@ -108,6 +108,7 @@ def _tests(inst: Instruction, ranges: Ranges, feeds_index: bool) -> Iterator[_Te
         yield Property.FITS_32_BITS, lambda x, y: max(-x[0], x[1], y[1]) < 2**31, x, y
         if inst.op is Intrinsic.MODULO:
             yield Property.WITHIN_A_PERIOD, lambda x, y: -y[0] <= x[0] <= x[1] < 2 * y[0], x, y
+            yield Property.IN_NEXT_PERIOD, lambda x, y: 0 <= x[0] <= x[1] < 3 * y[0], x, y
     else:
         op = Op.ADD if inst.op is Intrinsic.ADVANCE else inst.op
         yield Property.NO_OVERFLOW, partial(_fits, op), x, y

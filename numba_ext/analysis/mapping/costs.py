@@ -140,6 +140,9 @@ class _Costs:
             return machine.shared_load
         dense = machine.dense * self._words(stream.size, stream.varies)
         apart = machine.scatter if stream.is_store else machine.gather
+        rows = [x.items for x in self._schedule.axes[:-1] if stream.slopes[x.dimension] is None]
+        if slope is None and machine is VECTOR_CPU:  # Neighbouring rows' data mostly points nearby.
+            return apart * (0.6 + 0.4 / math.prod(rows))
         if slope is None or (self._last in stream.bent and machine is not GPU):
             return apart
         if machine is VECTOR_CPU and min(abs(slope), abs(stream.step or slope)) >= CACHE_LINE:
