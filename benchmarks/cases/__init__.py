@@ -23,6 +23,7 @@ _NAMES = """
     sobel springs layer_norm decimate spheres
     tridiagonal cross butterfly tone_curve block_match
     rotate lattice feature_maps triangular ranks
+    deposit drawdown pack_signs box_blur forest
 """
 CASES: dict[str, Case] = {
     name: importlib.import_module(f"{__name__}.{name}").CASE for name in _NAMES.split()
