@@ -24,6 +24,7 @@ _NAMES = """
     tridiagonal cross butterfly tone_curve block_match
     rotate lattice feature_maps triangular ranks
     deposit drawdown pack_signs box_blur forest
+    erode autocorrelation newton channels_first mesh_areas
 """
 CASES: dict[str, Case] = {
     name: importlib.import_module(f"{__name__}.{name}").CASE for name in _NAMES.split()

@@ -21,7 +21,7 @@ from numba_ext.ir.schedule import Schedule
 _BYTES_PER_CYCLE = 12  # From beyond a core's own caches.
 _WINDOW = 100  # A core looks so many cycles ahead, and overlaps the chains of loops that short.
 _OVERHEAD = 4  # Of a vector of work-items, in instructions. It keeps a trivial gain from counting.
-_SEARCHES_AT_ONCE = 4  # More have too many masks for a core's registers.
+_MASKED_AT_ONCE = 4  # More work-items that branch have too many masks for a core's registers.
 _MOST_ROWS = 64  # A core follows so many from one vector of work-items to the next.
 _START_OF_A_RUN = 256  # In the bytes that would come in that time.
 # By their size, the distance between neighbours' loads up to which a driver always shuffles.
@@ -99,8 +99,11 @@ class _Costs:
         memory += section.frequency * max(held - machine.registers, 0) * machine.dense
         chain = sum(machine.latency[kind] * count for kind, count in section.chain.items())
         if section.is_search and machine is VECTOR_CPU:  # A core cannot foresee what comes after.
-            turns = max(self._copies(section.serial) / _SEARCHES_AT_ONCE, 1)
+            turns = max(self._copies(section.serial) / _MASKED_AT_ONCE, 1)
             return max(arithmetic, memory) + section.frequency * chain * turns
+        masked = Dimensions().union(*(stream.masked for stream in section.streams))
+        if machine is VECTOR_CPU and self._last in masked:
+            arithmetic *= max(self._copies(masked) / _MASKED_AT_ONCE, 1)
         waiting = section.frequency * chain * min(chain * section.trips / _WINDOW, 1)
         waiting *= self._copies(section.serial)
         # Loads and arithmetic have units of their own, but never overlap perfectly.
