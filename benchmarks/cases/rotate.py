@@ -48,4 +48,13 @@ kernel void run(global const float *restrict image, global const float *restrict
 }
 """
 
-CASE = Case(make_arrays, reference, rotate, OPENCL, (HEIGHT, WIDTH), indices_from_data=True)
+# Warp does not mix integers with floats.
+CASE = Case(
+    make_arrays,
+    reference,
+    rotate,
+    OPENCL,
+    (HEIGHT, WIDTH),
+    indices_from_data=True,
+    not_for=["warp"],
+)

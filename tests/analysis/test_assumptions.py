@@ -59,7 +59,7 @@ def test_a_value_left_by_nested_loops_in_the_last_items_of_a_group(on_device, si
 
 
 @pytest.mark.parametrize("divisor", [8, N, N - 1, -7, 3**25])
-@pytest.mark.parametrize("start", [-N, -N - 1, N, N + 1, 2**31 - N, -(2**63)])
+@pytest.mark.parametrize("start", [-N, -N - 1, N, N + 1, 2 * N, 2 * N + 1, 2**31 - N, -(2**63)])
 def test_each_way_of_dividing_gives_pythons_answer(on_device, start, divisor):
     @nx.kernel
     def divide(item, out, start, n, constant: nx.constexpr):

@@ -43,7 +43,12 @@ RULES = {
 }
 LEAVES = {
     "int": ["{id}", "{id}", "{step}", "n", "2", "({id} + {step})", "({id} - 1)"],
-    "real": ["x[{at}, {at}]", "np.float32(0.3)", "wide[min(max({id} + {step} - 2, 0), 60)]"],
+    "real": [
+        "x[{at}, {at}]",
+        "np.float32(0.3)",
+        "wide[min(max({id} + {step} - 2, 0), 60)]",
+        "wide[({id} + len(wide) + 1 - {step} // 2) % len(wide)]",
+    ],
     "test": [
         "{id} > 0",
         "{id} != 2",

@@ -141,6 +141,37 @@ def test_clamps_and_guards_still_hold_at_the_edges():
         np.testing.assert_array_equal(out, sum(np.roll(across, p, 0) for p in shifts))
 
 
+def test_edges_are_found_behind_an_added_period_and_a_divided_counter():
+    @nx.kernel
+    def around(item, a, out):
+        i, j = item.get_id(0), item.get_id(1)
+        n, m = a.shape
+        for q in range(9):
+            out[q, i, j] = a[(i + n + 1 - q // 3) % n, (j + m + 1 - q % 3) % m]
+
+    a = floats(203, 1031)
+    assumed, (_, out) = run(around, a.shape, a, floats(9, *a.shape))
+    assert assumed.schedule.interior or DEVICE == "cuda"  # Only a CPU's loops are unrolled early.
+    np.testing.assert_array_equal(
+        out, [np.roll(a, divmod(q, 3) - np.int8(1), (0, 1)) for q in range(9)]
+    )
+
+
+def test_rows_that_wait_for_their_own_last_element_run_side_by_side():
+    @nx.kernel
+    def fractions(item, a):
+        i = item.get_id(0)
+        for k in range(1, a.shape[1]):
+            a[i, k] = 1 / (a[i, k - 1] + 1)
+
+    expected = floats(1009, 131)
+    assumed, (a,) = run(fractions, (1009,), expected.copy())
+    assert DEVICE == "cuda" or assumed.schedule.items > 1  # A GPU has other warps to run.
+    for k in range(1, 131):
+        expected[:, k] = 1 / (expected[:, k - 1] + 1)
+    np.testing.assert_array_equal(a, expected)
+
+
 def test_bounds_of_loops_are_compiled_in_a_few_times(monkeypatch):
     monkeypatch.setattr(variant, "_MOST_SPECIALIZED", 2)
 
