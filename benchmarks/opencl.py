@@ -9,8 +9,10 @@ from typing import NamedTuple
 import dpctl.program
 import dpnp
 
-from benchmarks.case import Case, Launch, Sizes, c_literal, rounded_up
-from benchmarks.timing import fastest, ranked
+from benchmarks.case import Arrays, Case, Launch, Sizes, c_literal, rounded_up
+from benchmarks.device import checked
+from benchmarks.results import OPENCL
+from benchmarks.timing import fastest, progress, ranked
 
 INDEX_TYPES = ("int", "long", "size_t")
 
@@ -66,7 +68,7 @@ def launcher(case: Case, arrays: Sequence[dpnp.ndarray], how: Build) -> Callable
     return launch_in
 
 
-def best_launch(case: Case, arrays: Sequence[dpnp.ndarray]) -> tuple[str, Launch]:
+def best_launch(case: Case, arrays: Sequence[dpnp.ndarray], expected: Arrays) -> tuple[str, Launch]:
     """The fastest launch of a case's C, with words that say which it is."""
     if case.local_size:
         groups, guards = [case.local_size], [True]
@@ -76,7 +78,13 @@ def best_launch(case: Case, arrays: Sequence[dpnp.ndarray]) -> tuple[str, Launch
     builds = itertools.starmap(Build, itertools.product(INDEX_TYPES, guards))
     launchers = {how: launcher(case, arrays, how) for how in builds}
     middling = groups[(len(groups) - 1) // 2]
-    best_builds = ranked({how: launch_in(middling) for how, launch_in in launchers.items()})[:2]
+    right = {}
+    for how, launch_in in launchers.items():
+        try:
+            right[how] = checked(str(how), launch_in(middling), arrays, expected, case.may_differ)
+        except AssertionError as error:  # The driver miscompiles some valid C.
+            progress(f"  {OPENCL} is left out as {error}")
+    best_builds = ranked(right)[:2]
     launches = {(how, group): launchers[how](group) for how in best_builds for group in groups}
     how, group = winner = fastest(launches)
     shape = " x ".join(map(str, group)) if group else "the driver's work-group"

@@ -63,7 +63,7 @@ def entries_in_process(case: Case, only_c: bool = False) -> Entries:
     host = case.arrays()
     expected = case.reference(*host)
     arrays = to_device(host)  # Shared, so that where the memory lies favours neither kernel.
-    choice, in_c = opencl.best_launch(case, arrays)
+    choice, in_c = opencl.best_launch(case, arrays, expected)
     turns, size = {}, sum(array.nbytes for array in host)
 
     def enter(who, launch, its_arrays, check) -> None:
