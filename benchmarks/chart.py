@@ -18,6 +18,10 @@ MARKERS = {
 }
 
 
+def _label(ratio: float) -> str:
+    return f"{ratio:.2f}" if ratio >= 0.1 else f"{ratio:.2g}"
+
+
 def draw(path: Path, kernels: Sequence[KernelTimes]) -> None:
     """Ours are bars, in the order of their lengths, and the others' are marks."""
     kernels = sorted(kernels, key=lambda kernel: kernel.over_c(OURS))
@@ -47,7 +51,7 @@ def draw(path: Path, kernels: Sequence[KernelTimes]) -> None:
     )
     names = [kernel.name + " *" * kernel.indices_from_data for kernel in kernels]
     axes.set_yticks(rows, [*names, "geometric mean"])
-    axes.secondary_yaxis("right").set_yticks(rows, [f"{x:.2f}" for x in ours], color=OUR_COLOUR)
+    axes.secondary_yaxis("right").set_yticks(rows, list(map(_label, ours)), color=OUR_COLOUR)
     axes.grid(axis="y", linewidth=0.3)
     axes.set_axisbelow(True)
     axes.invert_yaxis()
