@@ -344,6 +344,20 @@ def test_each_call_reads_the_integers_on_the_device():
         assert_same(fetched(function(*placed([MATRIX, np.array(n)]))), MATRIX.sum(axis=n) + 1)
 
 
+def test_comprehensions_are_no_loops_of_their_own():
+    def run(a, rows):
+        pairs = [a[i] * k for i in range(2) for k in (1, 2) if i < k]
+        named = {(i, k): a * i + k for i in range(2) for k in range(2)}
+        found = {int(a[i] > 0) + k for i in range(3) for k in range(2)}
+        for i in range(2):
+            rows[i] += sum([a[k] * n for k in range(2) for n in [*range(i), 3]])
+        for each in [a + i for i in range(2)]:
+            rows[:2, 0] += each[:2]
+        return pairs, named[1, 1], sorted(found)
+
+    check(run, VECTOR, MATRIX)
+
+
 def test_a_property_runs_after_the_stores_before_it():
     class Field:
         def __init__(self):

@@ -1,9 +1,9 @@
 """Find the loops of a function, with the variables that enter and leave each."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from numba_ext.host.offload.code import instructions
 from numba_ext.host.offload.code.flow import Flow, Names, nonlocals_of
@@ -11,6 +11,7 @@ from numba_ext.ir import graph
 
 _MAKE_A_FUNCTION = ("MAKE_FUNCTION", "SET_FUNCTION_ATTRIBUTE")
 _PARTS_OF_A_DEFINITION = ("BUILD_TUPLE", "LOAD_CONST", *_MAKE_A_FUNCTION)
+_COLLECTING = ("LIST_APPEND", "SET_ADD", "MAP_ADD")
 _ENDINGS = ("END_FOR", "POP_ITER", "POP_TOP", "NOP")
 
 
@@ -158,13 +159,22 @@ def find_loops(flow: Flow) -> Iterator[Loop]:
     for head, body in graph.loops(flow.with_exceptions, 0).items():
         start = head
         if flow[head].name == "FOR_ITER":
-            if flow[head - 1].name != "GET_ITER":  # It is a comprehension.
+            if flow[head - 1].name != "GET_ITER" or _is_of_comprehension(flow, head, body):
                 continue
             start = _start_of_expression(flow, head - 1)
         inside = {*body, *range(start, head)}
         for n in [n for n in inside if flow[n].name == "FOR_ITER"]:
             inside.update(_ending(flow, n))
         yield Loop(flow, start, head, frozenset(inside))
+
+
+def _is_of_comprehension(flow: Flow, head: int, body: Set[int]) -> bool:
+    """Such a loop adds to a container that lies under its iterator on the stack."""
+    return any(
+        flow[n].name in _COLLECTING and depth + flow[n].stack_effect() < cast(int, flow[n].arg)
+        for n, depth in flow.depths_from(head, body).items()
+        if n in body
+    )
 
 
 def _ending(flow: Flow, head: int) -> Iterator[int]:
