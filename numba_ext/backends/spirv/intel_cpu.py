@@ -84,8 +84,9 @@ def confine_private_indices(function: Function) -> None:
     risky = graph.reachable(users, unbounded)
 
     def confine(builder: Builder, index: Value, most: int) -> Value:
-        limit = builder.add(builder.emit(Intrinsic.HIDDEN_ZERO, I64), 2 * most)
-        is_near = builder.compare(Predicate.ULE, builder.add(index, most), limit)
+        # Else a guard might show that it is not negative, and have only its low bits extended.
+        index = builder.xor(index, builder.emit(Intrinsic.HIDDEN_ZERO, I64))
+        is_near = builder.compare(Predicate.ULE, builder.add(index, most), 2 * most)
         return builder.select(is_near, index, 0)
 
     def rule(builder: Builder, inst: Instruction) -> None:
