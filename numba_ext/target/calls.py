@@ -72,9 +72,9 @@ _TESTS = (
 )
 _TAKE_NONE = (
     *(*_TESTS, slice, print, Syntax.FORMAT, Syntax.BUILD_LIST, Syntax.APPEND, next),
-    *(Syntax.BUILD_DICT, Syntax.BUILD_DICT_OF, Syntax.ADD_ENTRY),
+    *(Syntax.BUILD_DICT, Syntax.BUILD_DICT_OF, Syntax.ADD_ENTRY, Syntax.RETURN),
 )
-_TAKE_FSTRINGS = (print, Syntax.FORMAT, Syntax.JOIN, static_assert, numba.literally)
+_TAKE_FSTRINGS = (print, Syntax.RETURN, Syntax.FORMAT, Syntax.JOIN, static_assert, numba.literally)
 
 
 def call(cg: Codegen, callee: Value, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:

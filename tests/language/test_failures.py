@@ -87,7 +87,7 @@ OVERFLOWING = [
     "a[abs(n * n - i)] = 1",
     "a[-(n * n) // 2 + i] = 1",
     "a[(n * n + i) // n] = 1",
-    "a[n * n + i if a[0] == 0 else 0] = 1",
+    "a[n * n + i if a[-1] == 0 else 0] = 1",
     "a[min(n * n, 3)] = 1",
     "a[np.int64(np.uint64(n * n))] = 1",
     "a[n ** (2 + i % 2)] = 1",

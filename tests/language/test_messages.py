@@ -63,6 +63,24 @@ def test_errors_carry_formatted_text_and_arrays(launch, capsys):
     assert not capsys.readouterr().out
 
 
+def test_a_helper_may_return_any_value_early(launch, capsys):
+    @nx.device_func
+    def first(i, early, late):
+        if i < 2:
+            return early
+        return late
+
+    @nx.kernel
+    def kernel(item, a):
+        (i,) = item
+        colour, number = Colour.RED if i else None, a[i] if i else None
+        print(first(i, f"<{i}>", f"<{-i}>"), first(i, colour, colour), first(i, number, a[0]))
+
+    launch(kernel, nx.Range(3), np.array([5, 6, 7]))
+    lines = ["<-2> Colour.RED 5", "<0> None None", "<1> Colour.RED 6"]
+    assert sorted(capsys.readouterr().out.splitlines()) == lines
+
+
 def test_a_spec_that_fails_on_the_host_raises_after_the_earlier_lines(launch, capsys):
     @nx.kernel
     def kernel(item, a):

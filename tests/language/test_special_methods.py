@@ -63,7 +63,7 @@ def test_an_attribute_of_one_instance_is_never_taken_from_its_class(on_device):
     first, second = Tagged(1, 2), Tagged(3, 4)
     second.tag = 5
     read = nx.kernel(lambda item, out, p: operator.setitem(out, 0, p.tag + second.tag))
-    choose = nx.kernel(lambda item, out: print((first if out[0] else second).tag))
+    choose = nx.kernel(lambda item, out: print((first if out[0] else second).tag, out[0]))
 
     on_device(read, nx.Range(1), out := np.zeros(1), first)
     assert out[0] == 5
@@ -249,12 +249,16 @@ class Endless(Point):
         (lambda item, i: Lenient(i).value, r"Lenient\._missing_ cannot run"),
         (lambda item, i: np.sin(Hooked(i)), r"Hooked\.__array_ufunc__ cannot run"),
         (lambda item, i: len(tuple(Access(i))), r"Access\.__iter__ cannot run"),
+        # Without `i * i`, Python 3.12 copies what follows the choice into each branch.
         (
-            lambda item, i: (THREE if i else 3) + 1,
+            lambda item, i: (THREE if i else 3) + 1 + i * i,
             r"Mod7 or int\w* .* Mod7\.__add__ may or may not",
         ),
-        (lambda item, i: ~(Bits.A if i else 0), r"Flag\.__invert__ may or may not"),
-        (lambda item, i: isinstance(Day.MON if i else 0, Day), r"isinstance\(\) may or may not"),
+        (lambda item, i: ~(Bits.A if i else 0) + i * i, r"Flag\.__invert__ may or may not"),
+        (
+            lambda item, i: isinstance(Day.MON if i else 0, Day) + i * i,
+            r"isinstance\(\) may or may not",
+        ),
         (lambda item, i: Noisy.A.draw(), r"random\(\) cannot run"),
         (lambda item, i: Endless(i, 1) + 1, r"__add__\(\) calls itself"),
         (
