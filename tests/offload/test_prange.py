@@ -17,6 +17,18 @@ FLOATS, INTEGERS = RNG.standard_normal(1003), RNG.integers(-50, 50, 1003)
 MATRIX = RNG.standard_normal((37, 29))
 
 
+def test_a_parameter_that_an_inner_function_reads_too():
+    def scale(a, k):
+        def scaled():
+            return a * k
+
+        for i in prange(len(a)):
+            a[i] += k
+        return scaled()
+
+    check(scale, FLOATS, 2.0)
+
+
 def test_any_start_and_step():
     def fill(a, start, stop, step):
         i = -99

@@ -46,8 +46,8 @@ class Flow:
             elif isinstance(entry, Instr):
                 self.instructions += (parts := list(instructions.taken_apart(entry)))
                 self.handlers += [handler] * len(parts)
-        for inst in self.instructions:  # From 3.13, this also loads the cell of a parameter.
-            if inst.name == "LOAD_FAST" and sys.version_info >= (3, 13):
+        for inst in self.instructions:  # From 3.13, these may give a parameter's cell by its name.
+            if inst.name in ("LOAD_FAST", "LOAD_DEREF") and sys.version_info >= (3, 13):
                 inst.arg = self.variable(variable_of(inst))
         self.successors = {n: self._successors(n) for n in range(len(self.instructions))}
 
