@@ -358,6 +358,15 @@ def test_comprehensions_are_no_loops_of_their_own():
     check(run, VECTOR, MATRIX)
 
 
+def test_unary_plus_is_fused():
+    def run(a):
+        return +a * -a + 1
+
+    assert len(check(run, VECTOR)) == 1
+    (note,) = offloaded(run).inspect_offload(*placed([VECTOR]))
+    assert "positive" in note.text
+
+
 def test_a_property_runs_after_the_stores_before_it():
     class Field:
         def __init__(self):

@@ -55,6 +55,12 @@ def operation_of(inst: Instr) -> str | None:
     return BinaryOp(number).name if inst.name == "BINARY_OP" else None
 
 
+def intrinsic_of(inst: Instr) -> str | None:
+    """From 3.12, one instruction stands for several rare ones. This is the name that it had."""
+    kind: Any = inst.arg
+    return kind.name.removeprefix("INTRINSIC_") if inst.name == "CALL_INTRINSIC_1" else None
+
+
 def loads_cell(inst: Instr) -> bool:
     """Whether it loads a cell itself, for an inner function."""
     return inst.name in ("LOAD_CLOSURE", "LOAD_FAST") and isinstance(inst.arg, CellVar | FreeVar)

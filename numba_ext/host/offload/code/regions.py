@@ -173,8 +173,8 @@ class _Reader:
         elif operation := instructions.operation_of(inst):
             method = _BINARY.get(operation) or f"i{_BINARY[operation.removeprefix('INPLACE_')]}"
             self._apply(getattr(operator, f"__{method}__"), *self._pop(2))
-        elif name in _UNARY:
-            self._apply(_UNARY[name], *self._pop(1))
+        elif unary := _UNARY.get(instructions.intrinsic_of(inst) or name):
+            self._apply(unary, *self._pop(1))
         elif name in instructions.LOADS_OF_CONSTANTS:
             self.push_constant(arg)
         elif name in (*instructions.LOADS, *instructions.STORES):
