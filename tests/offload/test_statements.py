@@ -367,6 +367,17 @@ def test_unary_plus_is_fused():
     assert "positive" in note.text
 
 
+def test_a_generator_expression_over_one_of_two_iterables():
+    def run(a, is_short):
+        k = 1
+        later = (x * k for x in (range(2) if is_short else range(3)))
+        for k in range(3):
+            a[k] += 1
+        return list(later)
+
+    check(run, VECTOR, True)
+
+
 def test_a_property_runs_after_the_stores_before_it():
     class Field:
         def __init__(self):

@@ -133,10 +133,9 @@ class Flow:
         position += 1
         while self[position].name in ("MAKE_FUNCTION", "SET_FUNCTION_ATTRIBUTE"):
             position += 1
-        depth = 0
-        while depth > 0 or self[position - 1].name != "CALL":
-            depth, position = depth + self[position].stack_effect(jump=False), position + 1
-        return self[position].name not in STORES
+        depths = self.depths_from(position, range(position, len(self.instructions)))
+        after = min(n for n, depth in depths.items() if depth <= 0 and self[n - 1].name == "CALL")
+        return self[after].name not in STORES
 
     @cached_property
     def _live(self) -> dict[int, Names]:
