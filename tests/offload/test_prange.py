@@ -29,6 +29,18 @@ def test_a_parameter_that_an_inner_function_reads_too():
     check(scale, FLOATS, 2.0)
 
 
+def test_comprehensions_keep_their_variables_to_themselves():
+    def run(a, x, y):
+        total = 0.0
+        for i in prange(len([k for k in range(9) if k % 2])):
+            a[i] = sum([-x for x in (1.0, a[i])]) + x
+            a[i] += sum([sum(y * j for j in range(3)) for y in (1.0, 2.0)]) + y
+            total += a[i]
+        return [i + total for i, total in [(1, 2)]], i, total
+
+    check(run, FLOATS, 2.0, 3.0)
+
+
 def test_any_start_and_step():
     def fill(a, start, stop, step):
         i = -99

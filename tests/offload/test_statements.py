@@ -378,6 +378,21 @@ def test_a_generator_expression_over_one_of_two_iterables():
     check(run, VECTOR, True)
 
 
+def test_a_comprehension_leaves_a_variable_of_the_same_name():
+    def run(a):
+        x = a + 1
+        plain = [-x for x in range(3)]
+        captured = [[sum(x * j for j in range(3)) for x in (x, 2)] for x in range(2)]
+
+        def inner():
+            return [a * 2 for a in (x, x)], a + 1
+
+        y = a * 2
+        return x, plain, captured, inner(), [-y for y in range(2)], y
+
+    check(run, VECTOR)
+
+
 def test_a_property_runs_after_the_stores_before_it():
     class Field:
         def __init__(self):

@@ -10,7 +10,7 @@ from typing import Any
 from bytecode import Bytecode
 from bytecode.instr import CellVar, FreeVar, Instr, Label, TryBegin, TryEnd
 
-from numba_ext.host.offload.code import instructions
+from numba_ext.host.offload.code import instructions, shadowing
 from numba_ext.host.offload.code.instructions import DELETIONS, LOADS, STORES, Variable, variable_of
 from numba_ext.ir import graph
 
@@ -28,11 +28,15 @@ def nonlocals_of(code: CodeType) -> Names:
     return Names(stores).union(*inner).intersection(code.co_freevars)
 
 
+def _reads_any_variable(code: CodeType) -> bool:
+    return not INTROSPECTION.difference({"super"}).isdisjoint(code.co_names)
+
+
 class Flow:
     """Instructions are known by their positions. `handlers` has the `try` that each is in."""
 
     def __init__(self, code: CodeType) -> None:
-        self.code = code
+        self.code = code = shadowing.apart_from_free_variables(code)
         self.listing = Bytecode.from_code(code, conserve_exception_block_stackdepth=True)
         self.instructions: list[Instr] = []
         self.handlers: list[TryBegin | None] = []
@@ -46,10 +50,35 @@ class Flow:
             elif isinstance(entry, Instr):
                 self.instructions += (parts := list(instructions.taken_apart(entry)))
                 self.handlers += [handler] * len(parts)
+        self.successors = {n: self._successors(n) for n in range(len(self.instructions))}
+        for n, inst in enumerate(self.instructions):
+            if inst.name == "LOAD_FAST_AND_CLEAR" and not _reads_any_variable(code):
+                self._keep_apart(n)
         for inst in self.instructions:  # From 3.13, these may give a parameter's cell by its name.
             if inst.name in ("LOAD_FAST", "LOAD_DEREF") and sys.version_info >= (3, 13):
                 inst.arg = self.variable(variable_of(inst))
-        self.successors = {n: self._successors(n) for n in range(len(self.instructions))}
+
+    def _keep_apart(self, start: int) -> None:
+        """Rename the variable that a comprehension saves there, if other code has that name."""
+        old, outer = variable_of(self[start]), self.handler_of(start)
+
+        def puts_back(n: int) -> bool:
+            is_store = self[n].name == "STORE_FAST" and variable_of(self[n]) == old
+            return is_store and self.handler_of(n) == outer
+
+        ways = {
+            n: self.successors[n] if self.handler_of(n) == outer else each
+            for n, each in self.with_exceptions.items()
+        }
+        inside = graph.reachable(ways, [start], puts_back)
+        outside = {shadowing.name_in(self[n]) for n in ways.keys() - inside}
+        if old not in outside and old not in self.listing.argnames:
+            return
+        new = shadowing.unused(old, self.code, set(map(shadowing.name_in, self.instructions)))
+        for n in inside:
+            shadowing.rename(self[n], old, new)
+        if any(self[n].arg == CellVar(new) for n in inside if self[n].name == "MAKE_CELL"):
+            self.listing.cellvars.append(new)
 
     def __getitem__(self, position: int) -> Instr:
         return self.instructions[position]
@@ -67,7 +96,7 @@ class Flow:
         return next((line for line in lines if type(line) is int), self.code.co_firstlineno)
 
     def variable(self, name: str) -> Variable:
-        if name in self.code.co_cellvars:
+        if name in self.listing.cellvars:
             return CellVar(name)
         return FreeVar(name) if name in self.code.co_freevars else name
 
@@ -110,7 +139,7 @@ class Flow:
     def shared(self) -> Names:
         """The variables that other functions may read at any time."""
         code = self.code
-        if INTROSPECTION.difference({"super"}).intersection(code.co_names):
+        if _reads_any_variable(code):
             return frozenset(code.co_varnames + code.co_cellvars + code.co_freevars)
         closed = (function.co_freevars for function in self.inner_functions.values())
         return frozenset(code.co_freevars).union(*closed)

@@ -55,7 +55,8 @@ def outline_loop(
 
 def outline_expression(flow: Flow, positions: range) -> tuple[CodeType, list[str]]:
     """Also gives its parameters."""
-    parameters = sorted({name for n in positions for name in flow.read(n)})
+    ways = {n: [way for way in flow.successors[n] if way in positions] for n in positions}
+    parameters = sorted(flow.liveness(ways)[positions.start])
     outliner = _Outliner(flow, positions, Interface(parameters), positions.start)
     for position in positions:
         outliner.copy(position)
