@@ -41,6 +41,23 @@ def test_comprehensions_keep_their_variables_to_themselves():
     check(run, FLOATS, 2.0, 3.0)
 
 
+def test_a_range_that_assigns_a_variable():
+    def outer(a):
+        for i in prange(n := len(a)):
+            a[i] = 1
+        return n
+
+    def inner(a):
+        for i in prange(len(a)):
+            for j in prange(n := a.shape[1]):
+                a[i, j] = 1
+        return n
+
+    with pytest.warns(RuntimeWarning, match="its range assigns 'n'"):
+        assert offloaded(outer)(*placed([FLOATS])) == len(FLOATS)
+    check(inner, np.zeros((3, 300)))
+
+
 def test_any_start_and_step():
     def fill(a, start, stop, step):
         i = -99

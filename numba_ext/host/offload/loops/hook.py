@@ -66,7 +66,7 @@ class LoopHook:
         """This loop, and each that is the whole body of the last and has fixed bounds."""
         nest, flow = [self._loop], self._loop.flow
         while (inner := nest[-1].only_content(self._loops)) and not any(
-            flow.read(n) & self._loop.assigned for n in inner.iterable
+            flow.read(n) & self._loop.assigned or flow.assigned([n]) for n in inner.iterable
         ):
             nest.append(inner)
         return list(map(Iterable, nest))

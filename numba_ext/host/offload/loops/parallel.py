@@ -40,6 +40,8 @@ class ParallelLoop:
             raise Unsuited("it has a break or a return")
         if loop.has_try:
             raise Unsuited("it has a try or a with")
+        if names := loop.flow.assigned(loop.iterable) & loop.flow.live_at(loop.head):
+            raise Unsuited(f"its range assigns {min(names)!r}")  # The kernel has no such code.
         self._exit, self._options = exits.index(loop.end), options
         self._variables = Variables(binding, loop.exits[self._exit].results)
         depths = range(1, 1 + min(len(loops), _MOST_DIMENSIONS))
