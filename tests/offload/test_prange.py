@@ -17,6 +17,47 @@ FLOATS, INTEGERS = RNG.standard_normal(1003), RNG.integers(-50, 50, 1003)
 MATRIX = RNG.standard_normal((37, 29))
 
 
+def test_a_parameter_that_an_inner_function_reads_too():
+    def scale(a, k):
+        def scaled():
+            return a * k
+
+        for i in prange(len(a)):
+            a[i] += k
+        return scaled()
+
+    check(scale, FLOATS, 2.0)
+
+
+def test_comprehensions_keep_their_variables_to_themselves():
+    def run(a, x, y):
+        total = 0.0
+        for i in prange(len([k for k in range(9) if k % 2])):
+            a[i] = sum([-x for x in (1.0, a[i])]) + x
+            a[i] += sum([sum(y * j for j in range(3)) for y in (1.0, 2.0)]) + y
+            total += a[i]
+        return [i + total for i, total in [(1, 2)]], i, total
+
+    check(run, FLOATS, 2.0, 3.0)
+
+
+def test_a_range_that_assigns_a_variable():
+    def outer(a):
+        for i in prange(n := len(a)):
+            a[i] = 1
+        return n
+
+    def inner(a):
+        for i in prange(len(a)):
+            for j in prange(n := a.shape[1]):
+                a[i, j] = 1
+        return n
+
+    with pytest.warns(RuntimeWarning, match="its range assigns 'n'"):
+        assert offloaded(outer)(*placed([FLOATS])) == len(FLOATS)
+    check(inner, np.zeros((3, 300)))
+
+
 def test_any_start_and_step():
     def fill(a, start, stop, step):
         i = -99
