@@ -73,6 +73,52 @@ def test_any_start_and_step():
     assert check(fill, INTEGERS, 5, 5, 1) == []
 
 
+def _raise_all(a, by=1, *, times=1):
+    for i in prange(len(a)):
+        a[i] += by * times
+    return a
+
+
+class _Raiser:
+    def step(self, a, by):
+        return _raise_all(a, by)
+
+
+class _Twice(_Raiser):
+    def step(self, a, by):
+        return super().step(a, 2 * by)
+
+
+def test_a_helper_is_offloaded_however_it_is_called():
+    def run(a, flag):
+        _raise_all(*(a, 2), **{"times": 3})
+        _raise_all(a, 1 if flag else 2, times=flag is None)
+        [_raise_all][0](a, sum(k for k in range(3)))
+        _Twice().step(a, 1 if flag else 5)
+        _Raiser().step(*(a, 7))
+        try:
+            raise KeyError
+        except KeyError:
+            _raise_all(a if flag else -a)
+        return np.maximum(a if flag else -a, 3)
+
+    assert sum(name.startswith("_raise_all") for name in check(run, INTEGERS, True)) == 6
+
+
+def test_a_decorator_gets_the_function_itself():
+    def run(a):
+        def named(name):
+            return lambda function: f"{name} {function.__name__} {type(function).__name__}"
+
+        @named("the")
+        def inner():
+            pass
+
+        return a + 1, inner
+
+    check(run, INTEGERS)
+
+
 def test_nested_loops_are_one_range():
     def fill(a):
         for i in prange(1, len(a)):

@@ -4,10 +4,11 @@ import inspect
 import sysconfig
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType
 from typing import Any
 
+import numpy as np
 from numba.core.registry import CPUDispatcher
 
 from numba_ext.host.offload import report
@@ -15,12 +16,13 @@ from numba_ext.host.offload.arrays import calls, unfused
 from numba_ext.host.offload.arrays.replay import Recording, Replay, SealedTrace, Tape
 from numba_ext.host.offload.arrays.trace import Trace
 from numba_ext.host.offload.arrays.values import Pending
+from numba_ext.host.offload.code.call_sites import find_call_sites
 from numba_ext.host.offload.code.flow import Flow
 from numba_ext.host.offload.code.loops import find_loops
-from numba_ext.host.offload.code.regions import Region, find_regions, whole_body
+from numba_ext.host.offload.code.regions import Region, find_regions, one_call, whole_body
 from numba_ext.host.offload.code.rewriting import HOOKS, with_hooks
 from numba_ext.host.offload.loops.hook import LoopHook
-from numba_ext.host.routing import can_be_inlined, is_device_array
+from numba_ext.host.routing import can_be_inlined, holds_array, is_device_array
 from numba_ext.ir.sites import Location
 from numba_ext.target.captures import is_users
 from numba_ext.target.options import Options
@@ -51,11 +53,13 @@ class Offloaded:
         flow, namespace, options = self._flow, self._namespace, self._options
         loops = [loop for loop in find_loops(flow) if not loop.yields]
         regions = list(find_regions(flow, {loop.start for loop in loops}))
+        sites = list(find_call_sites(flow, {n for x in regions for n in range(x.start, x.stop)}))
         hooks = (
             *(LoopHook(loop, loops, namespace, options, _note_activity) for loop in loops),
             *(_RegionHook(region, namespace, options) for region in regions),
+            *(_CallHook(flow, site.start, namespace, options) for site in sites),
         )
-        return with_hooks(flow, [*loops, *regions]), hooks
+        return with_hooks(flow, [*loops, *regions, *sites]), hooks
 
     @cached_property
     def _body(self) -> "_RegionHook | None":
@@ -192,6 +196,29 @@ class _RegionHook:
 
         results: tuple[Any, ...] = self._function(apply, self.region.constants, *inputs)
         return results
+
+
+class _CallHook:
+    """Makes a region of one call, if its callee needs that and is given a device array."""
+
+    def __init__(
+        self, flow: Flow, position: int, namespace: dict[str, Any], options: Options
+    ) -> None:
+        self._region = cache(lambda: _RegionHook(one_call(flow, position), namespace, options))
+
+    def __call__(self, callee: Any) -> Any:
+        function = callee.__func__ if type(callee) is MethodType else callee
+        if type(function) is FunctionType and _as_helper(function, ()):
+            is_wanted = function.__name__ != "<genexpr>"
+        else:
+            is_wanted = isinstance(function, (CPUDispatcher, np.ufunc, type(np.sum)))
+        return partial(self._call, callee) if is_wanted else callee
+
+    def _call(self, callee: Any, /, *args: Any, **keywords: Any) -> Any:
+        values = callee.__self__ if type(callee) is MethodType else None, *args, *keywords.values()
+        if any(holds_array(each, is_device_array) for each in values):
+            return self._region()(callee, args, keywords)[1]
+        return callee(*args, **keywords)
 
 
 def _as_helper(function: Any, args: Sequence[Any]) -> FunctionType | None:

@@ -107,6 +107,15 @@ def whole_body(flow: Flow) -> Region | None:
     return reader.finish(start, last) if flow[last].name.startswith("RETURN_") else None
 
 
+def one_call(flow: Flow, position: int) -> Region:
+    """A region whose inputs are a callee, a tuple of its arguments and a dict of its keywords."""
+    own, line, inputs = flow.code, flow.line_of(position), ("callee", "args", "keywords")
+    text = source.Line(f"return (apply({line}, callee, *args, **keywords),)", line)
+    parameters = "apply", "constants", *inputs
+    code = source.compile_function(own.co_name, parameters, [text], own.co_filename)
+    return Region(position, position, inputs, (), 1, code, ())
+
+
 def _is_seen_by_handler(flow: Flow, position: int) -> bool:
     """Whether an exception from here on would find other variables, or another handler."""
     handler = flow.handler_of(position)

@@ -1,4 +1,4 @@
-"""Edit a function so that it offers each of its loops and regions to a *hook* first.
+"""Edit a function so that it offers each of its loops, regions and other calls to a *hook* first.
 
 The hooks come as a tuple in one more argument, and each gets a hidden variable. A hook returns the
 next value of that variable. After None, the function's own code runs for the rest of the call.
@@ -6,6 +6,8 @@ next value of that variable. After None, the function's own code runs for the re
 - A region's hook takes the region's inputs, and also returns its results.
 - A loop's hook takes nothing, and also returns an entry for each exit of the loop. That of the exit
   that was taken holds the results, and the others are None. If all are, the loop has not been run.
+
+The hook of a call outside the regions takes only the callee, and returns what to call instead.
 """
 
 import operator
@@ -16,6 +18,7 @@ from bytecode import Instr, Label
 
 from numba_ext.host.offload.code import instructions as make
 from numba_ext.host.offload.code.assembly import Assembler
+from numba_ext.host.offload.code.call_sites import CallSite, bound
 from numba_ext.host.offload.code.flow import Flow
 from numba_ext.host.offload.code.loops import Loop
 from numba_ext.host.offload.code.regions import Region
@@ -23,7 +26,7 @@ from numba_ext.host.offload.code.regions import Region
 HOOKS = ".hooks"  # No variable of the user's starts with a dot.
 
 
-def with_hooks(flow: Flow, parts: Sequence[Loop | Region]) -> CodeType:
+def with_hooks(flow: Flow, parts: Sequence[Loop | Region | CallSite]) -> CodeType:
     """The hooks are in the order of `parts`."""
     out = Assembler(flow, keeps_handlers=True)
     code, names = flow.code, [f".hook{n}" for n in range(len(parts))]
@@ -33,6 +36,8 @@ def with_hooks(flow: Flow, parts: Sequence[Loop | Region]) -> CodeType:
     named = list(zip(parts, names, strict=True))
     loops = {part.start: (part, name) for part, name in named if isinstance(part, Loop)}
     regions = {part.start: (part, name) for part, name in named if isinstance(part, Region)}
+    sites = {part.start: (part, name) for part, name in named if isinstance(part, CallSite)}
+    methods = {site.method for site, _ in sites.values()}
     repeats = {start: Label() for start in loops}  # A loop's own jumps do not go through its hook.
     first = next(n for n, inst in enumerate(flow.instructions) if inst.name == "RESUME")
     for n in range(len(flow.instructions)):
@@ -41,15 +46,20 @@ def with_hooks(flow: Flow, parts: Sequence[Loop | Region]) -> CodeType:
             out.add(n, *_offer_loop(out, *loops[n], repeats[n]), repeats[n])
         if n in regions:
             out.add(n, *_offer_region(out, flow, *regions[n]))
+        if n in sites:
+            out.add(n, *_offer_callee(*sites[n]))
         target = flow.target_of(n)
         is_repeat = target in loops and n in loops[target][0].inside
-        out.add(n, out.copied(n, repeats.get(target or 0) if is_repeat else None))
+        copy = out.copied(n, repeats.get(target or 0) if is_repeat else None)
+        out.add(n, *bound(copy) if n in methods else [copy])
         if n == first:
             out.add(n, make.load(HOOKS), *_unpack_into(names))
     return out.finish(extra_stack=len(parts) + max(map(_width, parts), default=0) + 4)
 
 
-def _width(part: Loop | Region) -> int:
+def _width(part: Loop | Region | CallSite) -> int:
+    if isinstance(part, CallSite):
+        return 0
     if isinstance(part, Region):
         return len(part.inputs) + len(part.stored) + part.left
     return len(part.exits) + len(part.assigned)
@@ -79,6 +89,11 @@ def _offer_region(out: Assembler, flow: Flow, region: Region, hook: str) -> list
         make.jump(out.labels[region.stop]),
         own,
     ]
+
+
+def _offer_callee(site: CallSite, hook: str) -> list[Instr]:
+    before, after = ([Instr("SWAP", site.depth)] * (site.depth > 1) for _ in range(2))
+    return [*before, make.load(hook), Instr("SWAP", 2), *make.call(1), *after]
 
 
 def _offer_loop(out: Assembler, loop: Loop, hook: str, own: Label) -> list[Instr | Label]:
