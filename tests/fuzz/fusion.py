@@ -132,5 +132,9 @@ def check(seed):
     for bases, is_apart in [(program.bases, False), (program.other, False), (program.bases, True)]:
         on_host, on_device = ([copy(base) for base in bases] for copy in (np.array, xp.array))
         given = [program.arguments(each, is_apart) for each in (on_host, on_device)]
-        expected = namespace["run"](*given[0])
+        try:
+            expected = namespace["run"](*given[0])
+        except ValueError:  # With other numbers, what a mask picks may not broadcast.
+            np.testing.assert_raises(ValueError, run, *given[1])
+            continue
         assert_same(fetched([run(*given[1]), given[1]]), [expected, given[0]], tolerance=0)
