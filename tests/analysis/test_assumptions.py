@@ -58,6 +58,18 @@ def test_a_value_left_by_nested_loops_in_the_last_items_of_a_group(on_device, si
     np.testing.assert_array_equal(out, a[-1])
 
 
+def test_a_negative_dividend_that_a_guard_keeps_out_does_not_trap(on_device):
+    @nx.kernel
+    def divide(item, out, n, m):
+        i = item.get_id(0)
+        if i % 2 <= (x := (i + i % 4) // m):
+            out[i] = (x - i % 2) % n
+
+    on_device(divide, nx.Range(N), out := np.zeros(N, int), -256, 4)
+    gaps = [(i + i % 4) // 4 - i % 2 for i in range(N)]
+    assert out.tolist() == [x % -256 if x >= 0 else 0 for x in gaps]
+
+
 @pytest.mark.parametrize("divisor", [8, N, N - 1, -7, 3**25])
 @pytest.mark.parametrize("start", [-N, -N - 1, N, N + 1, 2 * N, 2 * N + 1, 2**31 - N, -(2**63)])
 def test_each_way_of_dividing_gives_pythons_answer(on_device, start, divisor):

@@ -86,6 +86,7 @@ class SpirvBackend(Backend):
         if self.driver is Driver.INTEL_CPU and self.vectorize:
             if self.is_heavy_vector_code:
                 pipeline.run(function, intel_division.divide_in_doubles)
+            pipeline.run(function, intel_division.divide_magnitudes)
             pipeline.run(function, intel_joins.hide_uniform_choices, program.ndim)
             pipeline.run(function, intel_cpu.add_short_cuts)
         # Other devices may lack float16, or would shorten a rounded quotient to their own division.

@@ -41,12 +41,35 @@ def divide_in_doubles(function: Function) -> None:
         x, y = inst.operands
         if inst.op in (Op.UDIV, Op.UREM):
             return _unsigned(builder, x, y)[inst.op in _REMAINDERS]
-        quotient, rest = _unsigned(builder, _signed_as(builder, x, x), _signed_as(builder, y, y))
-        if inst.op in _REMAINDERS:
-            return _signed_as(builder, rest, x)
-        return _signed_as(builder, quotient, builder.xor(x, y))
+        results = _unsigned(builder, *_magnitudes(builder, inst))
+        return _with_sign(builder, inst, results[inst.op in _REMAINDERS])
 
     rewrite(function, rule)
+
+
+def divide_magnitudes(function: Function) -> None:
+    """A signed division traps in a masked lane that breaks a guard such as `x >= 0`.
+
+    The driver divides in such lanes too, and takes the sign from the guard.
+    """
+
+    def rule(builder: Builder, inst: Instruction) -> Value | None:
+        if inst.op not in (Op.SDIV, Op.SREM) or inst.operands[1].integer:
+            return None
+        op = Op.UREM if inst.op in _REMAINDERS else Op.UDIV
+        return _with_sign(builder, inst, builder.binary(op, *_magnitudes(builder, inst)))
+
+    rewrite(function, rule)
+
+
+def _magnitudes(builder: Builder, division: Instruction) -> tuple[Value, Value]:
+    x, y = division.operands
+    return _signed_as(builder, x, x), _signed_as(builder, y, y)
+
+
+def _with_sign(builder: Builder, division: Instruction, magnitude: Value) -> Value:
+    x, y = division.operands
+    return _signed_as(builder, magnitude, x if division.op in _REMAINDERS else builder.xor(x, y))
 
 
 def _signed_as(builder: Builder, number: Value, other: Value) -> Value:
