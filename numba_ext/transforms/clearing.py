@@ -7,10 +7,11 @@ from numba_ext.ir.builder import NOTHING, Builder, rewrite
 from numba_ext.ir.function import Function
 from numba_ext.ir.inputs import Input, InputKind
 from numba_ext.ir.intrinsics import Barrier, Intrinsic
-from numba_ext.ir.ops import Op, Predicate
+from numba_ext.ir.ops import Op
 from numba_ext.ir.types import I64, LOCAL_POINTER, VOID, Array
 from numba_ext.ir.values import Constant, Instruction, Value
 from numba_ext.kernel_api import MemoryScope
+from numba_ext.transforms.mapping.loops import counted_loop
 
 
 def recognize_clears(function: Function) -> None:
@@ -75,13 +76,5 @@ def lower_clears(function: Function, ndim: int) -> None:
 def _fill(
     builder: Builder, array: Value, count: Value, zero: Value, first: Value, step: Value
 ) -> None:
-    start, (header, body, done) = builder.block, builder.new_blocks("clear", "clearing", "cleared")
-    builder.jump(header)
-    builder.move_to(header)
-    position = builder.phi((first, start))
-    builder.branch(builder.compare(Predicate.SLT, position, count), body, done)
-    builder.move_to(body)
-    builder.store(zero, builder.element(array, zero.type, position))
-    position.incoming = [*position.incoming, (builder.add(position, step, "nsw"), body)]
-    builder.jump(header)
-    builder.move_to(done)
+    with counted_loop(builder, count, first, step, "clearing") as position:
+        builder.store(zero, builder.element(array, zero.type, position))

@@ -15,10 +15,10 @@ ZERO, ONE = Constant(I64, 0), Constant(I64, 1)
 
 @contextmanager
 def counted_loop(
-    builder: Builder, stop: Value, start: Value = ZERO, step: Value = ONE
+    builder: Builder, stop: Value, start: Value = ZERO, step: Value = ONE, name: str = "turn"
 ) -> Iterator[Value]:
-    """What is built meanwhile is the loop's body. Gives the counter."""
-    before, (header, body, done) = builder.block, builder.new_blocks("next", "turn", "finished")
+    """What is built meanwhile is the loop's body, in a block `name`. Gives the counter."""
+    before, (header, body, done) = builder.block, builder.new_blocks("next", name, "finished")
     builder.jump(header)
     builder.move_to(header)
     counter = builder.phi((start, before))
